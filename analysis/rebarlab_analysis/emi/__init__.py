@@ -1,0 +1,1 @@
+"""Concrete strength from piezo impedance sweeps."""

@@ -1,0 +1,1 @@
+"""Cover, bar diameter and steel class from magnetic flux leakage."""

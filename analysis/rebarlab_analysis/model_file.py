@@ -1,0 +1,69 @@
+"""Calibrations and trained models on disk: a card, typed settings and plain arrays. Loading runs no code."""
+
+import zipfile
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from rebarlab.atomic import atomic_path
+from rebarlab.errors import InputError, require_known_format
+from rebarlab.result import ModelCard
+
+FORMAT = 1
+MAX_BYTES = 2**30
+_HEADER = "header.json"
+
+Settings = TypeVar("Settings")
+
+
+class ModelFile(msgspec.Struct, frozen=True, eq=False):
+    """`settings` is JSON of a struct that belongs to the method."""
+
+    card: ModelCard
+    settings: bytes
+    arrays: dict[str, NDArray[Any]]
+
+    def decode_settings(self, kind: type[Settings]) -> Settings:
+        try:
+            return msgspec.json.decode(self.settings, type=kind)
+        except msgspec.DecodeError as error:
+            raise InputError(f"the model {self.card.name!r} is damaged ({error}): make it again") from error
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+class _Header(_Versioned):
+    card: ModelCard
+    settings: msgspec.Raw
+
+
+def save_model(model: ModelFile, path: Path) -> None:
+    """Write an NPZ archive under exactly this name."""
+    header = msgspec.json.encode(_Header(FORMAT, model.card, msgspec.Raw(model.settings)))
+    with atomic_path(path) as scratch:
+        with scratch.open("wb") as file:
+            np.savez_compressed(file, allow_pickle=False, **model.arrays)
+        with zipfile.ZipFile(scratch, "a", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr(_HEADER, header)
+
+
+def load_model(path: Path) -> ModelFile:
+    if not path.is_file():
+        raise InputError(f"{path} is not a file: check the name")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                raise InputError(f"{path} unpacks to more than the limit of {MAX_BYTES // 2**30} GB")
+            text = archive.read(_HEADER)
+        require_known_format(msgspec.json.decode(text, type=_Versioned).format, FORMAT, path)
+        header = msgspec.json.decode(text, type=_Header)
+        with np.load(path, allow_pickle=False) as stored:
+            arrays = {name: stored[name] for name in stored.files if name != _HEADER}
+    except (zipfile.BadZipFile, KeyError, ValueError, msgspec.DecodeError) as error:
+        raise InputError(f"{path} is not a rebarlab calibration or model ({error})") from error
+    return ModelFile(header.card, bytes(header.settings), arrays)

@@ -1,0 +1,1 @@
+"""Speed, memory and accuracy targets. `make bench` runs every `bench_*.py`."""

@@ -1,0 +1,1 @@
+"""Scans, subjects, results and protocols, and the client of the daemon."""

@@ -1,0 +1,18 @@
+"""Scans with their subjects and results, in memory: what a file reads into."""
+
+from msgspec import Struct
+
+from rebarlab.result import Result
+from rebarlab.scan import Scan
+from rebarlab.subject import Subject
+
+
+class Archive(Struct, frozen=True, eq=False):
+    """Scans keep the order of their file, and results run from oldest to newest."""
+
+    subjects: dict[str, Subject]
+    scans: list[Scan]
+    results: list[Result] = []
+
+    def scans_of(self, subject: str) -> list[Scan]:
+        return [scan for scan in self.scans if scan.info.subject == subject]

@@ -1,0 +1,25 @@
+"""Failures that a user can act on. Each message names the thing, the cause and the mend."""
+
+
+class RebarlabError(Exception):
+    """Shown to the user as it is, without a traceback."""
+
+
+class InputError(RebarlabError):
+    """A file or a value that the user gave cannot be used."""
+
+
+class RefusedError(RebarlabError):
+    """The daemon understood a request and will not carry it out."""
+
+
+class NoDaemonError(RebarlabError):
+    """No daemon runs for the campaign, or it does not answer."""
+
+
+def require_known_format(found: int, newest: int, what: object) -> None:
+    """Refuse stored data from a later release before anything reads or rewrites it."""
+    if found > newest:
+        raise InputError(
+            f"{what} has format version {found}, and this rebarlab reads up to {newest}: upgrade rebarlab"
+        )

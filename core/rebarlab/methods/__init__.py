@@ -1,0 +1,1 @@
+"""What each method's scans hold: the layouts and conditions that every layer agrees on."""

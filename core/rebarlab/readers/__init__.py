@@ -1,0 +1,43 @@
+"""Readers of every file that can be imported. The format is recognised from the content."""
+
+from pathlib import Path
+
+import h5py
+
+from rebarlab.archive import Archive
+from rebarlab.errors import InputError
+from rebarlab.readers import mfl_table, purdue, scan_set
+from rebarlab.readers.hdf5 import open_hdf5
+from rebarlab.readers.table import HeaderNotFoundError
+
+TABLE_READERS = (mfl_table.read_scan_table, mfl_table.read_reference_table)
+
+
+def read(path: str | Path) -> Archive:
+    """Read a scan set, or any file that `rebarlab import` takes."""
+    path = Path(path)
+    if not path.is_file():
+        raise InputError(f"{path} is not a file: check the name")
+    if h5py.is_hdf5(path):
+        return _read_hdf5(path)
+    for reader in TABLE_READERS:
+        try:
+            return reader(path)
+        except HeaderNotFoundError as error:
+            if error.path != path:  # the file was recognised, and one that it lists was not
+                raise
+    raise InputError(
+        f"{path} is in no format that rebarlab reads. It takes scan sets, HDF5 in the Purdue layout, "
+        f"and CSV or XLSX tables with {mfl_table.HEADER}"
+    )
+
+
+def _read_hdf5(path: Path) -> Archive:
+    with open_hdf5(path) as file:
+        is_scan_set = scan_set.FORMAT_ATTRIBUTE in file.attrs
+        is_purdue = purdue.SWEEP_DATASETS["resistance"] in file
+    if is_scan_set:
+        return scan_set.read_scan_set(path)
+    if is_purdue:
+        return purdue.read_purdue(path)
+    raise InputError(f"{path} is HDF5, but neither a rebarlab scan set nor in the Purdue layout")

@@ -1,0 +1,46 @@
+"""Opening HDF5 files that strangers may have written."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+from numpy.typing import NDArray
+
+from rebarlab.errors import InputError
+
+MAX_DATASET_BYTES = 4 * 2**30
+
+
+@contextmanager
+def open_hdf5(path: Path) -> Iterator[h5py.File]:
+    """Open for reading. Damage found at any point in the block becomes a message that names the file."""
+    try:
+        # No lock: files here are closed for good, and a viewer or a network drive must not block them.
+        with h5py.File(path, "r", locking=False) as file:
+            yield file
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"{path} is damaged or cut short ({error}): copy it again") from error
+
+
+def member(group: h5py.Group, *names: str) -> Any:
+    """Walk down by hard links only, since other links can pull in another file."""
+    for name in names:
+        if not isinstance(group.get(name, getlink=True), h5py.HardLink):
+            raise InputError(f"{group.file.filename}: {name} is missing from {group.name}, or is a link")
+        group = group[name]
+    return group
+
+
+def read_dataset(group: h5py.Group, *names: str) -> NDArray[Any]:
+    dataset = member(group, *names)
+    if not isinstance(dataset, h5py.Dataset) or dataset.is_virtual or dataset.external:
+        raise InputError(f"{group.file.filename}: {dataset.name} is not data held in this file")
+    if math.prod(dataset.shape) * dataset.dtype.itemsize > MAX_DATASET_BYTES:
+        raise InputError(
+            f"{group.file.filename}: {dataset.name} is over the limit of {MAX_DATASET_BYTES // 2**30} GB"
+        )
+    values: NDArray[Any] = dataset[...]
+    return values

@@ -1,0 +1,78 @@
+"""Reading our own NeXus scan sets. `rebarlab.nexus` writes them."""
+
+from pathlib import Path
+
+import h5py
+import msgspec
+
+from rebarlab.archive import Archive
+from rebarlab.arrays import Points
+from rebarlab.errors import InputError, require_known_format
+from rebarlab.layout import Layout
+from rebarlab.readers.hdf5 import member, open_hdf5, read_dataset
+from rebarlab.result import Result
+from rebarlab.scan import Scan, ScanInfo, Setup
+from rebarlab.subject import Subject
+
+FORMAT = 1
+FORMAT_ATTRIBUTE = "rebarlab_format"
+
+
+class EntryRecord(msgspec.Struct, frozen=True):
+    """All of an entry but its arrays, as JSON. The NeXus fields beside it repeat parts of it for viewers.
+
+    A subject's record and its own results stand once in a file, with its first scan.
+    """
+
+    info: ScanInfo
+    setup: Setup
+    subject: Subject | None = None
+    results: tuple[Result, ...] = ()
+    first_point: int = 0
+
+
+def group_of(layout: Layout, column: str) -> str:
+    """`data` holds what viewers plot, and `readings` the other columns."""
+    return "data" if column == layout.along or column in layout.signals else "readings"
+
+
+def read_scan_set(path: Path) -> Archive:
+    archive = Archive({}, [], [])
+    with open_hdf5(path) as file:
+        require_known_format(int(file.attrs[FORMAT_ATTRIBUTE]), FORMAT, path)
+        for name in sorted(file, key=lambda name: (len(name), name)):
+            entry = member(file, name)
+            try:
+                record = msgspec.json.decode(read_dataset(entry, "record", "data").item(), type=EntryRecord)
+            except msgspec.DecodeError as error:
+                raise InputError(f"{path}: the record of {name} is damaged ({error})") from error
+            points = _read_points(entry, record.setup.layout)
+            if record.subject is not None:
+                archive.subjects[record.subject.name] = record.subject
+            if len(points) != record.info.points or record.first_point:
+                raise InputError(
+                    f"{path}: {name} holds only part of a scan. Export its campaign to get it whole"
+                )
+            if record.info.subject not in archive.subjects:
+                raise InputError(f"{path} lacks the record of {record.info.subject}: export it again")
+            archive.scans.append(Scan(record.info, record.setup, points))
+            archive.results.extend(record.results)
+    return archive
+
+
+def read_segment(path: Path, layout: Layout) -> Points:
+    """The points in one of a campaign's own scan files."""
+    with open_hdf5(path) as file:
+        return _read_points(member(file, file.attrs["default"]), layout)
+
+
+def _read_points(entry: h5py.Group, layout: Layout) -> Points:
+    columns = {c.name: read_dataset(entry, group_of(layout, c.name), c.name) for c in layout.columns}
+    count = len(columns[layout.along])
+    for name, values in columns.items():
+        if values.shape != (count, *layout.dtype[name].shape):
+            raise ValueError(f"{name} in {entry.name} does not have the shape that its record states")
+    points = layout.blank(count)
+    for name, values in columns.items():
+        points[name] = values
+    return points

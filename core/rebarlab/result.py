@@ -1,0 +1,106 @@
+"""What analysis says about a scan or a subject, how sure it is, and why.
+
+Results are stored as JSON, so they hold plain Python numbers, and None where an array would hold NaN.
+"""
+
+from msgspec import Struct
+
+from rebarlab.scan import Moment, Origin
+
+INTERVAL_LEVEL = 0.9
+OUT_OF_RANGE = "out_of_range"
+
+Cell = int | float | str | None
+
+
+class Value(Struct, frozen=True, omit_defaults=True):
+    """A number with its 90% interval, or a class with the set of possible ones.
+
+    A withheld value is None, and `note` says why. A class is certain when it is the only possible one.
+    """
+
+    value: Cell
+    low: float | None = None
+    high: float | None = None
+    possible: tuple[int | float | str, ...] = ()
+    note: str = ""
+
+    @classmethod
+    def withheld(cls, reason: str) -> "Value":
+        return cls(None, note=reason)
+
+
+class Flag(Struct, frozen=True):
+    """Something amiss: a fixed `code` for programs, and `advice` that tells the technician what to do."""
+
+    code: str
+    advice: str
+
+
+class Finding(Struct, frozen=True, omit_defaults=True):
+    """Something located on the subject. `position_mm` runs along the scan."""
+
+    kind: str
+    position_mm: float | None = None
+    xy_mm: tuple[float, float] | None = None
+    details: dict[str, Cell] = {}
+
+
+class Table(Struct, frozen=True, omit_defaults=True):
+    """Evidence, ready to show: features, rules or scores."""
+
+    title: str
+    columns: tuple[str, ...]
+    rows: tuple[tuple[Cell, ...], ...]
+    caption: str = ""
+
+
+class Curve(Struct, frozen=True, omit_defaults=True):
+    """Evidence to plot. Curves of one `group` belong together; `low` and `high` bound a band."""
+
+    group: str
+    name: str
+    x: tuple[float, ...]
+    y: tuple[float | None, ...]
+    low: tuple[float | None, ...] = ()
+    high: tuple[float | None, ...] = ()
+
+
+class ModelCard(Struct, frozen=True, kw_only=True):
+    """Where a calibration or a trained model came from, how well it did, and what it covers."""
+
+    id: str
+    method: str
+    name: str
+    origin: Origin
+    data: str
+    split: str
+    scores: dict[str, float] = {}
+    valid_range: dict[str, tuple[float, float]] = {}
+    credit: str = ""
+
+
+class Assessment(Struct, frozen=True, kw_only=True):
+    """What a method works out."""
+
+    values: dict[str, Value]
+    flags: tuple[Flag, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    tables: tuple[Table, ...] = ()
+    curves: tuple[Curve, ...] = ()
+
+
+class Result(Assessment, frozen=True, kw_only=True):
+    """An assessment with its provenance. `scan` is None for the result of the whole subject.
+
+    `id` is a digest of the inputs, so that the same analysis, sent twice, is stored once.
+    """
+
+    id: str
+    scan: str | None
+    subject: str
+    method: str
+    origin: Origin
+    model: ModelCard | None
+    program_version: str
+    created: Moment

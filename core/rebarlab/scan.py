@@ -1,0 +1,86 @@
+"""A scan: its catalogue entry, the set-up that it was taken with, and its points."""
+
+import enum
+from datetime import datetime
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta, Struct
+from numpy.typing import NDArray
+
+from rebarlab.arrays import Points
+from rebarlab.layout import Identifier, Layout
+
+Moment = Annotated[datetime, Meta(tz=True)]
+Setting = bool | int | float | str
+
+
+class Origin(enum.StrEnum):
+    """Where numbers came from. Every screen and export shows it."""
+
+    MEASURED = "measured"
+    REPLAYED = "replayed"
+    SIMULATED = "simulated"
+    IMPORTED = "imported"
+
+
+class ScanState(enum.StrEnum):
+    RUNNING = "running"
+    INTERRUPTED = "interrupted"  # paused, or cut short by a fault or a crash; it can be resumed
+    COMPLETE = "complete"
+    STOPPED = "stopped"  # ended early for good
+    MISSED = "missed"  # its time passed while it could not be taken
+
+    @property
+    def is_final(self) -> bool:
+        return self not in (ScanState.RUNNING, ScanState.INTERRUPTED)
+
+
+class Instrument(Struct, frozen=True, omit_defaults=True):
+    """What an instrument said it was, and how it was set."""
+
+    model: str
+    serial: str = ""
+    firmware: str = ""
+    settings: dict[Identifier, Setting] = {}
+
+
+class Setup(Struct, frozen=True):
+    """All that is fixed when a scan begins. `rebarlab.methods` names each method's `conditions`."""
+
+    layout: Layout
+    conditions: dict[Identifier, Setting] = {}
+    instruments: dict[Identifier, Instrument] = {}
+    protocol: dict[str, Any] = {}
+
+
+class ScanInfo(Struct, frozen=True, kw_only=True):
+    """A scan's line in the catalogue. `source` is the name of the file that it was imported from."""
+
+    id: str
+    subject: str
+    method: str
+    origin: Origin
+    state: ScanState
+    points: int
+    planned_points: int
+    label: str = ""
+    source: str = ""
+    job: int | None = None
+    started: Moment | None = None
+    ended: Moment | None = None
+
+
+class Scan(Struct, frozen=True, eq=False):
+    info: ScanInfo
+    setup: Setup
+    points: Points
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        """A column (points first) or an axis, as an array."""
+        if name in (self.points.dtype.names or ()):
+            return np.ascontiguousarray(self.points[name])
+        return np.array(self.setup.layout.axis(name).values)
+
+    def has(self, column: str) -> bool:
+        return column in (self.points.dtype.names or ())

@@ -1,0 +1,88 @@
+"""What is being tested, with all that is known about it apart from its scans."""
+
+import enum
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from rebarlab.geometry import Placement
+from rebarlab.scan import Moment, Setting
+
+MAX_NAME_LENGTH = 100
+
+
+class _Record(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class _Subject(_Record, frozen=True, kw_only=True, tag_field="kind"):
+    """`model` names a file in the campaign's `models` folder, to be used in place of the method's default."""
+
+    name: str
+    notes: str = ""
+    model: Annotated[str, Meta(pattern=r"^\w[\w .-]*\Z")] | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.name) <= MAX_NAME_LENGTH or not self.name.isprintable():
+            raise ValueError(f"name must be 1 to {MAX_NAME_LENGTH} printable characters")
+        if self.name != self.name.strip():
+            raise ValueError("name must not begin or end with a space")
+
+    @property
+    def known_values(self) -> dict[str, Setting]:
+        """True values under the names that results use. They are shown beside a result and never enter it."""
+        return {}
+
+
+class Specimen(_Subject, frozen=True, kw_only=True, tag="specimen"):
+    """A block with a bar in it. Without a `placement` of its own it takes the bench's."""
+
+    cover_mm: Annotated[float, Meta(gt=0, le=1000)] | None = None
+    diameter_mm: Annotated[float, Meta(gt=0, le=100)] | None = None
+    steel_class: str | None = None
+    placement: Placement | None = None
+
+    @property
+    def known_values(self) -> dict[str, Setting]:
+        values = {"cover_mm": self.cover_mm, "diameter_mm": self.diameter_mm, "steel_class": self.steel_class}
+        return {name: value for name, value in values.items() if value is not None}
+
+
+class Location(enum.StrEnum):
+    """Concrete in the structure and in companion cylinders cures differently, so the two are kept apart."""
+
+    IN_PLACE = "in place"
+    CYLINDER = "cylinder"
+
+
+class Sensor(_Record, frozen=True):
+    """A piezo sensor on a multiplexer channel, and the thermocouple input nearest it. Both count from 1."""
+
+    channel: Annotated[int, Meta(ge=1, le=255)]
+    thermocouple: Annotated[int, Meta(ge=1, le=255)] | None = None
+    location: Location = Location.IN_PLACE
+
+
+class CrushTest(_Record, frozen=True):
+    """A measured strength. One that is `check_only` is shown beside the estimates and never corrects them."""
+
+    age_h: Annotated[float, Meta(gt=0)]
+    strength_mpa: Annotated[float, Meta(gt=0, le=300)]
+    location: Location = Location.IN_PLACE
+    check_only: bool = False
+
+
+class Pour(_Subject, frozen=True, kw_only=True, tag="pour"):
+    """One batch of concrete, with the sensors cast into it."""
+
+    cast_at: Moment | None = None
+    sensors: tuple[Sensor, ...] = ()
+    crush_tests: tuple[CrushTest, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len({sensor.channel for sensor in self.sensors}) != len(self.sensors):
+            raise ValueError("two sensors share a channel")
+
+
+Subject = Specimen | Pour

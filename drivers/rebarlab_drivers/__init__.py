@@ -1,0 +1,1 @@
+"""One module per instrument. Parsing does no I/O, and every wait has a deadline."""

@@ -1,0 +1,1 @@
+"""Physics of specimens, and instruments that speak the real wire protocols."""

@@ -1,0 +1,1 @@
+"""Piezo sensors in curing concrete: modelled, or played back from measured sweeps."""

@@ -1,0 +1,1 @@
+"""Whole tasks that the app and the command line share."""
