@@ -1,0 +1,79 @@
+"""The sensor head: three HMC5883L chips above one another, with the faults of a real board."""
+
+from functools import cached_property
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import ArrayLike
+
+from rebarlab import hmc5883l
+from rebarlab.arrays import FloatArray, IntArray
+from rebarlab.digest import digest
+from rebarlab.methods.mfl import LAYER_HEIGHTS_MM
+from rebarlab_sim.mfl.mounting import Mounted
+from rebarlab_sim.mfl.rotation import rotation
+
+LOWEST_COUNT, HIGHEST_COUNT = -2048, 2047
+SPIKE_SIZES_UT = (3.0, 15.0)
+
+
+class Chips(Struct, frozen=True, eq=False):
+    """One head's fixed errors, layers first. A chip reads `response @ field + offset`."""
+
+    positions_mm: FloatArray
+    responses: FloatArray
+    offsets_ut: FloatArray
+
+
+class SensorHead(Struct, frozen=True, dict=True):
+    """Errors are standard deviations for each axis of each chip. The seed fixes all but noise and spikes."""
+
+    seed: int = 0
+    gain_error: float = 0.015
+    offset_ut: float = 2.0
+    rotation_deg: float = 1.0
+    misplacement_mm: float = 0.1
+    noise_ut: float = 0.2
+    spike_rate: float = 0.01
+
+    @property
+    def serial(self) -> str:
+        return digest("sensor head", self.seed)[:8].upper()
+
+    @cached_property
+    def chips(self) -> Chips:
+        rng = np.random.default_rng(int(self.serial, 16))
+        gains, offsets, turns, shifts = rng.standard_normal((4, len(LAYER_HEIGHTS_MM), 3))
+        rotations = np.array([rotation(self.rotation_deg * turn) for turn in turns])
+        return Chips(
+            positions_mm=np.outer(LAYER_HEIGHTS_MM, (0, 0, 1)) + self.misplacement_mm * shifts,
+            responses=(1 + self.gain_error * gains)[..., None] * rotations,
+            offsets_ut=self.offset_ut * offsets,
+        )
+
+    def sense_ut(self, mounted: Mounted, position_mm: ArrayLike) -> FloatArray:
+        """The noiseless signal [..., layer, component], with the lowest layer at `position_mm` [..., 3]."""
+        field_ut = mounted.field_ut(np.asarray(position_mm)[..., None, :] + self.chips.positions_mm)
+        return (self.chips.responses @ field_ut[..., None])[..., 0] + self.chips.offsets_ut
+
+    def digitise(
+        self, signal_ut: FloatArray, gain_code: int, samples: int, rng: np.random.Generator
+    ) -> IntArray:
+        """Counts [..., sample, layer, component]. A spike lasts for all of a reading's samples."""
+        shape = signal_ut.shape
+        spikes_ut = rng.uniform(*SPIKE_SIZES_UT, shape) * rng.choice((-1, 1), shape)
+        disturbed_ut = signal_ut + spikes_ut * (rng.random(shape) < self.spike_rate)
+        noise_ut = rng.normal(0, self.noise_ut, (*shape[:-2], samples, *shape[-2:]))
+        counts = np.rint((disturbed_ut[..., None, :, :] + noise_ut) * counts_per_ut(gain_code))
+        in_range = (counts >= LOWEST_COUNT) & (counts <= HIGHEST_COUNT)
+        return np.where(in_range, counts, hmc5883l.OVERFLOW).astype(np.int64)
+
+    def read_counts(
+        self, mounted: Mounted, position_mm: ArrayLike, gain_code: int, samples: int, rng: np.random.Generator
+    ) -> IntArray:
+        """What the chips report, [..., sample, layer, component], in x, y, z order."""
+        return self.digitise(self.sense_ut(mounted, position_mm), gain_code, samples, rng)
+
+
+def counts_per_ut(gain_code: int) -> float:
+    return hmc5883l.COUNTS_PER_GAUSS[gain_code] / hmc5883l.UT_PER_GAUSS
