@@ -1,0 +1,178 @@
+"""Concrete strength for each round of sweeps, and for the pour."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import structs
+
+from rebarlab.arrays import IntArray
+from rebarlab.result import OUT_OF_RANGE, Assessment, Flag, ModelCard, Value
+from rebarlab.scan import Origin, Scan
+from rebarlab.subject import Location, Pour, Subject
+from rebarlab_analysis.analyzer import Analyzer
+from rebarlab_analysis.emi import coverage, crush, evidence, flags
+from rebarlab_analysis.emi.curing import Curing, Estimate
+from rebarlab_analysis.emi.health import State
+from rebarlab_analysis.emi.model import StrengthModel, default_file, unpack
+from rebarlab_analysis.emi.sweeps import gather
+from rebarlab_analysis.model_file import ModelFile
+
+STRENGTH = "strength_mpa"
+CYLINDER_STRENGTH = "cylinder_strength_mpa"
+DIGITS = 2
+
+_NOT_A_POUR = Assessment(values={STRENGTH: Value.withheld("not a pour")}, flags=(flags.NOT_A_POUR,))
+
+
+def load(model: ModelFile | None) -> Analyzer:
+    """With no `model`, the one that was trained on all seven Purdue slabs."""
+    return StrengthAnalyzer(model or default_file())
+
+
+class StrengthAnalyzer:
+    def __init__(self, file: ModelFile) -> None:
+        self._card, self._model = file.card, unpack(file)
+
+    @property
+    def card(self) -> ModelCard:
+        return self._card
+
+    def assess_scans(
+        self, subject: Subject, scans: Sequence[Scan], wanted: Sequence[Scan]
+    ) -> list[Assessment]:
+        if not isinstance(subject, Pour):
+            return [_NOT_A_POUR] * len(wanted)
+        return _PourReport(self._model, self._card, subject, scans).of_scans(wanted)
+
+    def assess_subject(
+        self, subject: Subject, scans: Sequence[Scan], assessments: Sequence[Assessment]
+    ) -> Assessment:
+        """Worked out from the scans, since one row of an imported file speaks for only part of a round."""
+        if not isinstance(subject, Pour):
+            return _NOT_A_POUR
+        return _PourReport(self._model, self._card, subject, scans).of_pour()
+
+    def warm_up(self) -> None:
+        """Nothing here is compiled."""
+
+
+class _PourReport:
+    def __init__(self, model: StrengthModel, card: ModelCard, pour: Pour, scans: Sequence[Scan]) -> None:
+        self._model, self._pour, self._scans = model, pour, scans
+        self._sweeps = sweeps = gather(pour, scans)
+        simulated = np.array([scan.info.origin is Origin.SIMULATED for scan in scans], dtype=bool)
+        self._other_origin = simulated[sweeps.scan] != (card.origin is Origin.SIMULATED)
+        self._other_sensors = coverage.other_sensors(sweeps, model.envelope, model.limits)
+        sweeps.state[self._other_sensors | (self._other_origin & sweeps.usable)] = State.UNFAMILIAR
+        self._usable = sweeps.usable
+        self._seen = coverage.share_a_sensor(coverage.fingerprints(sweeps[self._usable]), model.fingerprints)
+        self._curing = Curing(
+            sweeps, lambda rows: model.ensemble.strengths_mpa(sweeps[rows]), model.limits, pour.crush_tests
+        )
+
+    def of_scans(self, wanted: Sequence[Scan]) -> list[Assessment]:
+        position = {scan.info.id: index for index, scan in enumerate(self._scans)}
+        positions = [position[scan.info.id] for scan in wanted]
+        shown = np.flatnonzero(np.isin(self._sweeps.scan, positions))
+        lines = evidence.sensor_rows(self._sweeps[shown], self._curing.own_mpa(shown))
+        assessments = []
+        for index in positions:
+            own = np.flatnonzero(self._sweeps.scan[shown] == index)
+            table = evidence.sensor_table(lines[line] for line in own)
+            assessments.append(structs.replace(self._of_round(shown[own]), tables=(table,)))
+        return assessments
+
+    def of_pour(self) -> Assessment:
+        sweeps = self._sweeps
+        curves = {}
+        for location in Location:
+            if history := self._curing.history(location):
+                ages_h, values = [e.age_h for e in history], [self._value(e) for e in history]
+                curves[location] = evidence.strength_curve(location, ages_h, values)
+
+        # Each location's latest round, sound or not: an old strength must not pass for today's.
+        rounds, latest = sweeps.rounds(), []
+        for location in Location:
+            there = sweeps.at(location) & (sweeps.state != State.UNLISTED)
+            if (there & ~sweeps.is_baseline).any():
+                there &= ~sweeps.is_baseline
+            dated = there & (sweeps.state != State.NO_AGE)
+            latest += np.flatnonzero(
+                dated & (rounds == rounds[dated].max()) if dated.any() else there
+            ).tolist()
+        verdict = self._heeding_later_tests(self._of_round(np.array(sorted(latest), dtype=np.int64)), latest)
+        tests = self._pour.crush_tests
+        tables = (evidence.crush_table(tests, curves),) if tests else ()
+        return structs.replace(verdict, tables=tables, curves=tuple(curves.values()))
+
+    def _of_round(self, rows: IntArray) -> Assessment:
+        sweeps = self._sweeps[rows]
+        raised = flags.sensor_flags(sweeps)
+        if not len(rows):
+            return Assessment(values={STRENGTH: Value.withheld("no sweep of the pour's sensors yet")})
+        if sweeps.is_baseline.all():
+            return Assessment(values={STRENGTH: Value.withheld("baseline")}, flags=(flags.BASELINE, *raised))
+
+        listed = sweeps.state != State.UNLISTED
+        locations = [location for location in Location if (sweeps.at(location) & listed).any()]
+        values, estimates = {}, []
+        for name, code, location in zip(
+            (STRENGTH, CYLINDER_STRENGTH),
+            (OUT_OF_RANGE, flags.CYLINDER_OUT_OF_RANGE),
+            locations or [Location.IN_PLACE],
+            strict=False,
+        ):
+            there = rows[sweeps.at(location)]
+            if len(usable := there[self._usable[there]]):
+                estimates.append(estimate := self._curing.estimate(int(usable[-1])))
+                values[name] = self._value(estimate)
+                if estimate.doubts:
+                    raised.insert(0, Flag(code, " ".join(estimate.doubts)))
+            elif refusal := self._refusal(there):
+                values[name] = Value.withheld(f"{location.value}: the model does not cover these sweeps")
+                raised.insert(0, Flag(code, refusal.advice))
+            else:
+                values[name] = Value.withheld(f"{location.value}: no usable sweep")
+        if any(estimate.calibrated_by is None for estimate in estimates):
+            raised.append(flags.UNCALIBRATED)
+        if estimates and self._seen:
+            raised.append(flags.TRAINED_ON_POUR)
+        return Assessment(values=values, flags=tuple(raised))
+
+    def _refusal(self, rows: IntArray) -> Flag | None:
+        if self._other_origin[rows].any():
+            return flags.OTHER_ORIGIN
+        if self._other_sensors[rows].any():
+            return flags.OTHER_SENSORS
+        return flags.OTHER_FREQUENCIES if State.OTHER_FREQUENCIES in self._sweeps.state[rows] else None
+
+    def _value(self, estimate: Estimate) -> Value:
+        test = estimate.calibrated_by
+        note = (
+            f"{estimate.location.value}, {estimate.sensors} sensor{'s' * (estimate.sensors > 1)} "
+            f"at {estimate.age_h:.1f} h, "
+            + (f"calibrated by the crush test at {test.age_h:g} h" if test else "uncalibrated")
+        )
+        strength_mpa = round(estimate.strength_mpa, DIGITS)
+        if estimate.doubts:
+            return Value(strength_mpa, note=f"{note}, out of range")
+        low, high = self._model.intervals.around(strength_mpa, estimate.sensors, corrected=test is not None)
+        return Value(strength_mpa, round(low, DIGITS), round(high, DIGITS), note=note)
+
+    def _heeding_later_tests(self, verdict: Assessment, rows: list[int]) -> Assessment:
+        """A test corrects no round before it. Yet the latest round's bounds must not outlive a weak one."""
+        usable = [row for row in rows if self._usable[row]]
+        lows = [value.low for value in verdict.values.values() if value.low is not None]
+        if not lows:
+            return verdict
+        low_at = {self._sweeps.location(row): self._value(self._curing.estimate(row)).low for row in usable}
+        for test in crush.merged(test for test in self._pour.crush_tests if not test.check_only):
+            is_later = test.age_h > self._sweeps.age_h[usable].min()
+            if is_later and test.strength_mpa < (low_at.get(test.location) or min(lows)):
+                advice = (
+                    f"The crush test at {test.age_h:g} h gave {test.strength_mpa:.1f} MPa, below the last "
+                    "round's lower bound. Trust the test. It will correct the next round."
+                )
+                values = {name: Value(v.value, note=v.note) for name, v in verdict.values.items()}
+                return Assessment(values=values, flags=(Flag(flags.CONTRADICTED, advice), *verdict.flags))
+        return verdict

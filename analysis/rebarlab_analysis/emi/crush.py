@@ -1,0 +1,84 @@
+"""Crush tests as the truth for training and scoring, and as the correction of a pour's own curve."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from statistics import fmean
+
+import numpy as np
+
+from rebarlab.arrays import BoolArray, FloatArray
+from rebarlab.readers.purdue import SAME_ROUND_AGE_RATIO
+from rebarlab.subject import CrushTest, Location, Pour
+from rebarlab_analysis.emi.sweeps import Sweeps
+
+USUAL_TEST_AGE_H = 24.0
+# Before this, strength depends more on when the concrete set than on what the mix will reach.
+EARLIEST_CALIBRATION_AGE_H = 12.0
+
+
+def merged(tests: Iterable[CrushTest]) -> list[CrushTest]:
+    """In order of age, with the specimens of one age, location and kind averaged."""
+    groups: dict[tuple[float, Location, bool], list[float]] = defaultdict(list)
+    for test in tests:
+        groups[test.age_h, test.location, test.check_only].append(test.strength_mpa)
+    return [
+        CrushTest(age_h, fmean(strengths_mpa), location, check_only)
+        for (age_h, location, check_only), strengths_mpa in sorted(groups.items())
+    ]
+
+
+def labels_mpa(pour: Pour, sweeps: Sweeps) -> FloatArray:
+    """The true strength at each sweep, from its location's tests of either kind. NaN beyond the tests."""
+    labels = np.full(len(sweeps), np.nan)
+    for location in Location:
+        tests = merged(
+            CrushTest(test.age_h, test.strength_mpa) for test in pour.crush_tests if test.location is location
+        )
+        rows = sweeps.at(location) & (sweeps.age_h > 0)
+        labels[rows] = along_age(
+            sweeps.age_h[rows],
+            np.array([test.age_h for test in tests]),
+            np.array([test.strength_mpa for test in tests]),
+        )
+    return labels
+
+
+def along_age(ages_h: FloatArray, known_ages_h: FloatArray, known_mpa: FloatArray) -> FloatArray:
+    """Interpolate on log age. Past either end, only an age of the same round gets that end's strength."""
+    if not len(known_ages_h):
+        return np.full(len(ages_h), np.nan)
+    first_h, last_h = known_ages_h[0] / SAME_ROUND_AGE_RATIO, known_ages_h[-1] * SAME_ROUND_AGE_RATIO
+    strengths_mpa = np.interp(np.log(ages_h), np.log(known_ages_h), known_mpa)
+    return np.where((ages_h >= first_h) & (ages_h <= last_h), strengths_mpa, np.nan)
+
+
+def calibrates(test: CrushTest) -> bool:
+    return test.age_h >= EARLIEST_CALIBRATION_AGE_H
+
+
+def factor(test: CrushTest, estimate_mpa: float, age_h: float) -> float:
+    """What a test, against the model's estimate at the test's age, does to the estimate at `age_h`.
+
+    A shortfall may be a weak mix, and stays. An excess may be only a quick start, and fades.
+    """
+    ratio = test.strength_mpa / estimate_mpa
+    return ratio if ratio < 1 and calibrates(test) else float(ratio ** (test.age_h / age_h))
+
+
+def first_day_tests(pour: Pour) -> tuple[CrushTest, ...]:
+    """The test nearest 24 h at each location, as a lab would enter it: for trying the correction out."""
+    tests = [test for test in merged(pour.crush_tests) if calibrates(test)]
+    nearest = [
+        min(own, key=lambda test: abs(np.log(test.age_h / USUAL_TEST_AGE_H)))
+        for location in Location
+        if (own := [test for test in tests if test.location is location])
+    ]
+    return tuple(CrushTest(test.age_h, test.strength_mpa, test.location) for test in nearest)
+
+
+def later_than(tests: Iterable[CrushTest], sweeps: Sweeps) -> BoolArray:
+    """Sweeps of later rounds than their location's test. Its own round is right by construction."""
+    later = np.zeros(len(sweeps), dtype=bool)
+    for test in tests:
+        later |= sweeps.at(test.location) & (sweeps.age_h > test.age_h * SAME_ROUND_AGE_RATIO)
+    return later

@@ -1,0 +1,139 @@
+"""From single sweeps to a pour's strength at one place and age, using nothing that came later."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from msgspec import Struct
+
+from rebarlab.arrays import FloatArray, IntArray
+from rebarlab.readers.purdue import SAME_ROUND_AGE_RATIO
+from rebarlab.subject import CrushTest, Location
+from rebarlab_analysis.emi import crush
+from rebarlab_analysis.emi.coverage import Limits
+from rebarlab_analysis.emi.sweeps import Sweeps
+
+# Sensors differ by about as much as the weak Purdue mix differs from the sound ones.
+SENSORS_TO_SCREEN_A_MIX = 5
+
+
+class Estimate(Struct, frozen=True):
+    """`doubts` say why the training does not cover it. `calibrated_by` is the crush test behind it."""
+
+    location: Location
+    age_h: float
+    strength_mpa: float
+    sensors: int
+    doubts: tuple[str, ...]
+    calibrated_by: CrushTest | None
+
+
+class Curing:
+    """One pour's usable sweeps. `estimate_sweeps` gives their own estimates, and is asked once a row."""
+
+    def __init__(
+        self,
+        sweeps: Sweeps,
+        estimate_sweeps: Callable[[IntArray], FloatArray],
+        limits: Limits,
+        tests: Iterable[CrushTest],
+    ) -> None:
+        self._sweeps, self._estimate_sweeps, self._limits = sweeps, estimate_sweeps, limits
+        self._tests = crush.merged(test for test in tests if not test.check_only)
+        self._usable = sweeps.usable
+        self._rows = {location: np.flatnonzero(self._usable & sweeps.at(location)) for location in Location}
+        self._own_mpa = np.full(len(sweeps), np.nan)
+        self._offsets_hz = np.full(len(sweeps), np.nan)
+        self._offsets_hz[self._usable] = limits.resonance_offsets_hz(sweeps[self._usable])
+        self._estimates: dict[tuple[Location, float, float], Estimate] = {}
+
+    def own_mpa(self, rows: IntArray) -> FloatArray:
+        """Each sweep's estimate from itself alone, before any correction. NaN where it is not usable."""
+        missing = rows[self._usable[rows] & np.isnan(self._own_mpa[rows])]
+        if len(missing):
+            self._own_mpa[missing] = self._estimate_sweeps(missing)
+        return self._own_mpa[rows]
+
+    def estimate(self, row: int) -> Estimate:
+        """The strength at the place and age of a usable sweep."""
+        location, age_h = self._sweeps.location(row), float(self._sweeps.age_h[row])
+        key = (location, age_h, float(self._sweeps.window_h[row, 0]))
+        if key not in self._estimates:
+            pool = self._pool(row)
+            factor, test = self._correction(location, age_h)
+            doubts = self._range_doubts(pool) + (() if test else self._mix_doubts(age_h))
+            strength_mpa = factor * float(self.own_mpa(pool).mean())
+            self._estimates[key] = Estimate(location, age_h, strength_mpa, len(pool), doubts, test)
+        return self._estimates[key]
+
+    def history(self, location: Location) -> list[Estimate]:
+        """One estimate for each round that has a usable sweep at the location."""
+        rows = self._rows[location]
+        self.own_mpa(rows)
+        last_of_round = dict(zip(self._sweeps[rows].rounds().tolist(), rows.tolist(), strict=True))
+        return [self.estimate(row) for row in sorted(last_of_round.values())]
+
+    def _pool(self, row: int) -> IntArray:
+        """The latest sweep of each sensor at this sweep's location, in its round so far."""
+        sweeps = self._sweeps
+        rows = self._rows[sweeps.location(row)]
+        ages_h = sweeps.age_h[rows]
+        recent = rows[(ages_h >= sweeps.window_h[row, 0]) & (ages_h <= sweeps.age_h[row])][::-1]
+        return np.asarray(recent[np.unique(sweeps.channel[recent], return_index=True)[1]])
+
+    def _correction(self, location: Location, age_h: float) -> tuple[float, CrushTest | None]:
+        """The location's latest test governs. A later one from the other location can only lower it."""
+        factors: list[float] = []
+        calibrated_by = None
+        for test in sorted(self._tests, key=lambda t: (t.age_h, t.location is location), reverse=True):
+            is_own = test.location is location
+            if test.age_h > age_h or (factors and not is_own):
+                continue
+            estimate_mpa = self._uncorrected_mpa(test.location, test.age_h, age_h)
+            if np.isnan(estimate_mpa):  # no sensor was there to compare with
+                estimate_mpa = self._uncorrected_mpa(location, test.age_h, age_h)
+            if np.isnan(estimate_mpa):
+                continue
+            factors.append(crush.factor(test, estimate_mpa, age_h))
+            calibrated_by = calibrated_by or (test if crush.calibrates(test) else None)
+            if is_own:
+                return min(factors), calibrated_by
+        return min([1.0, *factors]), calibrated_by
+
+    def _uncorrected_mpa(self, location: Location, test_age_h: float, now_h: float) -> float:
+        """The model's estimate at a test's age, from the rounds on either side that are past by `now_h`."""
+        rows = self._rows[location]
+        rows = rows[self._sweeps.age_h[rows] <= now_h]
+        ages_h = self._sweeps.age_h[rows]
+        around = rows[ages_h <= test_age_h][-1:].tolist()
+        if len(later_h := ages_h[ages_h > test_age_h]):
+            around.append(rows[ages_h <= later_h[0] * SAME_ROUND_AGE_RATIO][-1])
+        strengths_mpa = np.array([self.own_mpa(self._pool(row)).mean() for row in around])
+        return float(crush.along_age(np.array([test_age_h]), self._sweeps.age_h[around], strengths_mpa)[0])
+
+    def _range_doubts(self, pool: IntArray) -> tuple[str, ...]:
+        sweeps, limits = self._sweeps, self._limits
+        return tuple(
+            f"The model covers {what} of {low:g} to {high:g} {unit}, not {outside[0]:.1f}. "
+            "Rely on a crush test."
+            for what, unit, values, (low, high) in (
+                ("ages", "h", sweeps.age_h[pool], limits.age_h),
+                ("temperatures", "°C", sweeps.temperature_c[pool], limits.temperature_c),
+                ("baselines at ages", "h", sweeps.baseline_age_h[pool], limits.baseline_age_h),
+            )
+            if len(outside := values[(values < low) | (values > high)])
+        )
+
+    def _mix_doubts(self, age_h: float) -> tuple[str, ...]:
+        """Screen the mix on all its sweeps so far. Both locations share it, so both count."""
+        so_far = self._usable & (self._sweeps.age_h <= age_h)
+        if np.median(self._offsets_hz[so_far]) < self._limits.lowest_resonance_offset_hz:
+            return (
+                "The resonances are low for this age, as in a weak mix, so the strength may be far below "
+                "the estimate. Enter a crush test.",
+            )
+        if len(np.unique(self._sweeps.channel[so_far])) < SENSORS_TO_SCREEN_A_MIX:
+            return (
+                f"With fewer than {SENSORS_TO_SCREEN_A_MIX} working sensors a weak mix can go unnoticed. "
+                "Enter a crush test.",
+            )
+        return ()

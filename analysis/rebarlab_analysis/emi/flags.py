@@ -1,0 +1,48 @@
+"""The flags of a strength result."""
+
+import numpy as np
+
+from rebarlab.result import OUT_OF_RANGE, Flag
+from rebarlab_analysis.emi.crush import EARLIEST_CALIBRATION_AGE_H, USUAL_TEST_AGE_H
+from rebarlab_analysis.emi.health import ADVICE, State
+from rebarlab_analysis.emi.sweeps import Sweeps
+
+CYLINDER_OUT_OF_RANGE = "cylinder_out_of_range"
+CONTRADICTED = "contradicted"
+
+BASELINE = Flag("baseline", "This is the baseline round. Strengths begin with the next one.")
+UNCALIBRATED = Flag(
+    "uncalibrated",
+    "The model can overrate a weak mix by a factor of two or more, so pass nothing on this estimate. "
+    f"Enter a crush test of this pour at about {USUAL_TEST_AGE_H:g} h: "
+    f"no younger than {EARLIEST_CALIBRATION_AGE_H:g} h or than the first round after the baseline.",
+)
+TRAINED_ON_POUR = Flag(
+    "trained_on_pour",
+    "The model was trained on this very pour, so it looks better here than it is. "
+    "To judge the model, train it without this pour.",
+)
+NOT_A_POUR = Flag("not_a_pour", "Strength is worked out for pours only. Record these scans under a pour.")
+OTHER_SENSORS = Flag(
+    OUT_OF_RANGE,
+    "These spectra are unlike those of the sensors that the model was trained on. "
+    "Train a model on pours with this kind of sensor.",
+)
+OTHER_ORIGIN = Flag(
+    OUT_OF_RANGE,
+    "A model of measured concrete cannot judge simulated sweeps, nor the other way round. "
+    "Choose a model that was trained on sweeps of this origin.",
+)
+OTHER_FREQUENCIES = Flag(
+    OUT_OF_RANGE, "Sweep from 10 to 500 kHz, in steps of 5 kHz or less, as the model needs."
+)
+
+
+def sensor_flags(sweeps: Sweeps) -> list[Flag]:
+    """One flag for each kind of fault, naming its channels."""
+    flags = []
+    for state in map(State, np.unique(sweeps.state[sweeps.state != State.GOOD])):
+        channels = np.unique(sweeps.channel[sweeps.state == state])
+        named = f"Channel{'s' * (len(channels) > 1)} {', '.join(map(str, channels))}"
+        flags.append(Flag(state.name.lower(), f"{named} left out: {ADVICE[state]}"))
+    return flags

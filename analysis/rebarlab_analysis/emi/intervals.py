@@ -1,0 +1,46 @@
+"""Intervals, calibrated on pours that the model had not seen."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from rebarlab.arrays import FloatArray
+from rebarlab.result import INTERVAL_LEVEL
+
+_TAIL = (1 - INTERVAL_LEVEL) / 2
+_FLOOR_MPA = 1.0
+
+
+class Band(Struct, frozen=True):
+    """The reach below and above an estimate, in units of `error_scale`."""
+
+    below: float
+    above: float
+
+
+class Intervals(Struct, frozen=True):
+    """`sensor_share` is the variance between sensors, over the variance of the error that they share."""
+
+    sensor_share: float
+    plain: Band
+    corrected: Band
+
+    def around(self, strength_mpa: float, sensors: int, *, corrected: bool) -> tuple[float, float]:
+        band = self.corrected if corrected else self.plain
+        scale = error_scale(strength_mpa, sensors, self.sensor_share)
+        return max(strength_mpa - band.below * scale, 0.0), strength_mpa + band.above * scale
+
+
+def error_scale(strength_mpa: float, sensors: int, sensor_share: float) -> float:
+    """Errors grow as the root of the strength, and only the sensors' own part of them averages out."""
+    return float(np.sqrt((strength_mpa + _FLOOR_MPA) * (1 + sensor_share / sensors)))
+
+
+def fit_band(errors_by_pour: Sequence[FloatArray]) -> Band:
+    """The band that holds on the worst pour, from scaled errors (estimate minus truth).
+
+    A pour's errors mostly share one sign, so a band that holds on average would fail whole pours.
+    """
+    tails = np.array([np.quantile(errors, [_TAIL, 1 - _TAIL]) for errors in errors_by_pour])
+    return Band(below=max(float(tails.max()), 0.0), above=max(-float(tails.min()), 0.0))

@@ -1,0 +1,158 @@
+"""One sweep to one strength: an ensemble of Matern 3/2 Gaussian process means, on random Fourier features.
+
+Random features (Rahimi and Recht, 2007) keep the training rows out of the model, and its size fixed.
+A few pours cannot tell which candidate is best, so the best fifth are averaged.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from msgspec import Struct
+from scipy.linalg import cho_factor, cho_solve
+
+from rebarlab.arrays import BoolArray, FloatArray, IntArray
+from rebarlab_analysis.emi import features
+from rebarlab_analysis.emi.sweeps import Sweeps
+
+WAVES = 512
+SEED = 0
+VIEWS = 2
+LENGTH_SCALES = (2.0, 5.0, 12.0)
+NOISE_LEVELS = (0.036, 0.36, 3.6)  # variance, at a length scale of 1
+KEPT_SHARE = 0.2
+CONDITION_WEIGHTS = (1.0, 0.3)  # log age, temperature
+CLIP_SD = 4.0
+INTERCEPT_SD = 3.0
+LOG_OFFSET_MPA = 3.0
+MIN_STRENGTH_MPA = 0.1
+FIT_STEPS = VIEWS * len(LENGTH_SCALES)
+
+_Map = Callable[[FloatArray], FloatArray]
+_SCALES: tuple[tuple[_Map, _Map], ...] = (
+    (lambda mpa: mpa, lambda fitted: fitted),
+    (np.sqrt, lambda fitted: np.maximum(fitted, 0) ** 2),
+    (lambda mpa: np.log(mpa + LOG_OFFSET_MPA), lambda fitted: np.exp(fitted) - LOG_OFFSET_MPA),
+)
+
+
+class Projection(Struct, frozen=True, eq=False):
+    """Takes one view, with the conditions after it, to the phases of the random waves."""
+
+    mean: FloatArray
+    sd: FloatArray
+    waves: FloatArray
+
+    def phases(self, inputs: FloatArray) -> FloatArray:
+        scaled = (inputs - self.mean) / self.sd
+        width = inputs.shape[1] - len(CONDITION_WEIGHTS)
+        view = np.clip(scaled[:, :width], -CLIP_SD, CLIP_SD) / np.sqrt(width)
+        return np.hstack([view, scaled[:, width:] * CONDITION_WEIGHTS]) @ self.waves
+
+
+class Member(Struct, frozen=True):
+    view: int
+    length_scale: float
+    noise: float
+    target_scale: int
+
+
+class Ensemble(Struct, frozen=True, eq=False):
+    projections: tuple[Projection, ...]
+    members: tuple[Member, ...]
+    weights: FloatArray  # a row per member
+
+    def strengths_mpa(self, sweeps: Sweeps) -> FloatArray:
+        phases = [p.phases(inputs) for p, inputs in zip(self.projections, _inputs(sweeps), strict=True)]
+        kernels = {(member.view, member.length_scale) for member in self.members}
+        bases = {(view, length): _basis(phases[view] / length) for view, length in kernels}
+        estimates = [
+            _to_mpa(member, bases[member.view, member.length_scale] @ weights)
+            for member, weights in zip(self.members, self.weights, strict=True)
+        ]
+        return np.asarray(np.mean(estimates, axis=0))
+
+
+def fit(
+    sweeps: Sweeps, labels_mpa: FloatArray, pours: IntArray, pools: IntArray, step_done: Callable[[], None]
+) -> tuple[Ensemble, FloatArray]:
+    """The ensemble, and each sweep's estimate from members that were fitted and chosen without its pour.
+
+    `pours` and `pools` count from 0. They only split and score: sweeps of one pool are averaged first.
+    `labels_mpa` is NaN for sweeps that are to be estimated and not learnt from.
+    """
+    labelled = np.isfinite(labels_mpa)
+    targets = np.column_stack([forward(np.nan_to_num(labels_mpa)) for forward, _ in _SCALES])
+    folds = [pours == pour for pour in range(pours.max() + 1)]
+    generator = np.random.default_rng(SEED)
+    projections, members, weights, left_out = [], [], [], []
+    for view, inputs in enumerate(_inputs(sweeps)):
+        projections.append(_draw_projection(inputs[labelled], generator))
+        phases = projections[view].phases(inputs)
+        for length in LENGTH_SCALES:
+            basis = _basis(phases / length)
+            for noise, (solution, fitted) in zip(
+                NOISE_LEVELS,
+                _ridge_fits(basis * labelled[:, None], basis, targets, folds, length),
+                strict=True,
+            ):
+                for scale in range(len(_SCALES)):
+                    members.append(Member(view, length, noise, scale))
+                    weights.append(solution[:, scale])
+                    left_out.append(_to_mpa(members[-1], fitted[:, scale]))
+            step_done()
+
+    estimates = np.array(left_out)
+    sizes = np.bincount(pools)[pools]
+    pooled = np.array([np.bincount(pools, weights=row)[pools] / sizes for row in estimates])
+    errors = np.column_stack([np.abs(pooled - labels_mpa)[:, fold & labelled].mean(axis=1) for fold in folds])
+    unseen_mpa = np.empty(len(sweeps))
+    for pour, fold in enumerate(folds):
+        unseen_mpa[fold] = estimates[_best(np.delete(errors, pour, axis=1))][:, fold].mean(axis=0)
+    kept = _best(errors)
+    return Ensemble(tuple(projections), tuple(members[i] for i in kept), np.array(weights)[kept]), unseen_mpa
+
+
+def _ridge_fits(
+    known: FloatArray, basis: FloatArray, targets: FloatArray, folds: list[BoolArray], length_scale: float
+) -> list[tuple[FloatArray, FloatArray]]:
+    """For each noise level, the weights from all rows of `known`, and each fold's fit without that fold."""
+    gram, moments = known.T @ known, known.T @ targets
+    ridges = [noise / length_scale**2 * np.eye(len(gram)) for noise in NOISE_LEVELS]
+    fits = [np.empty_like(targets) for _ in ridges]
+    for fold in folds:
+        rows = known[fold]
+        other_gram, other_moments = gram - rows.T @ rows, moments - rows.T @ targets[fold]
+        for ridge, fitted in zip(ridges, fits, strict=True):
+            fitted[fold] = basis[fold] @ _solve(other_gram + ridge, other_moments)
+    return [(_solve(gram + ridge, moments), fitted) for ridge, fitted in zip(ridges, fits, strict=True)]
+
+
+def _solve(symmetric: FloatArray, right: FloatArray) -> FloatArray:
+    # The transpose is the same matrix in the order that LAPACK wants, which spares a copy.
+    factor = cho_factor(symmetric.T, lower=True, overwrite_a=True, check_finite=False)
+    return np.asarray(cho_solve(factor, right, check_finite=False), dtype=float)
+
+
+def _best(errors: FloatArray) -> IntArray:
+    return np.argsort(errors.mean(axis=1), kind="stable")[: int(KEPT_SHARE * len(errors))]
+
+
+def _inputs(sweeps: Sweeps) -> list[FloatArray]:
+    return [np.hstack([view, features.conditions(sweeps)]) for view in features.views(sweeps)]
+
+
+def _draw_projection(inputs: FloatArray, generator: np.random.Generator) -> Projection:
+    # The spectrum of the Matern 3/2 kernel is Student's t with three degrees of freedom.
+    waves = generator.normal(size=(inputs.shape[1], WAVES)) / np.sqrt(generator.chisquare(3, WAVES) / 3)
+    sd = inputs.std(axis=0)
+    # Half precision is as random, and keeps the model file small.
+    return Projection(inputs.mean(axis=0), np.where(sd > 1e-9, sd, 1.0), waves.astype("f2").astype(float))
+
+
+def _basis(phases: FloatArray) -> FloatArray:
+    waves = np.hstack([np.cos(phases), np.sin(phases)]) / np.sqrt(phases.shape[1])
+    return np.column_stack([waves, np.full(len(phases), INTERCEPT_SD)])
+
+
+def _to_mpa(member: Member, fitted: FloatArray) -> FloatArray:
+    return np.maximum(_SCALES[member.target_scale][1](fitted), MIN_STRENGTH_MPA)

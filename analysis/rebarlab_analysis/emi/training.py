@@ -1,0 +1,197 @@
+"""Train a strength model on pours that have crush tests."""
+
+import itertools
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from msgspec import Struct
+from threadpoolctl import threadpool_limits
+
+from rebarlab.archive import Archive
+from rebarlab.arrays import BoolArray, FloatArray, IntArray
+from rebarlab.digest import digest
+from rebarlab.errors import InputError
+from rebarlab.methods import emi
+from rebarlab.result import ModelCard
+from rebarlab.scan import Origin, Scan, ScanState
+from rebarlab.subject import Pour
+from rebarlab_analysis.emi import coverage, crush, regression, spectrum
+from rebarlab_analysis.emi.curing import Curing, Estimate
+from rebarlab_analysis.emi.health import State
+from rebarlab_analysis.emi.intervals import Band, Intervals, error_scale, fit_band
+from rebarlab_analysis.emi.model import StrengthModel, default_file, pack
+from rebarlab_analysis.emi.sweeps import Sweeps, gather
+from rebarlab_analysis.model_file import ModelFile
+
+MIN_POURS = 3
+# A pour must show a gain in strength: its oldest labelled age over its youngest.
+MIN_AGE_SPAN = 1.5
+MAX_DOUBTED_SHARE = 0.5
+WEAK_MIX_OVERRATING = 1.5
+
+Progress = Callable[[int, int], None]
+
+
+class LabelledPour(Struct, frozen=True, eq=False):
+    """A pour's complete scans, its usable sweeps, and their true strengths (NaN where unknown)."""
+
+    pour: Pour
+    scans: list[Scan]
+    sweeps: Sweeps
+    labels_mpa: FloatArray
+
+
+def train(data: Archive, *, name: str, progress: Progress | None = None, credit: str = "") -> ModelFile:
+    """`credit` goes on the card. The Purdue slabs are recognised, and credited without it."""
+    return train_on(labelled_pours(data, MIN_POURS), name=name, progress=progress, credit=credit)
+
+
+def labelled_pours(data: Archive, at_least: int) -> list[LabelledPour]:
+    """The pours that can be learnt from. If they are too few, the error says what the others lack."""
+    pours, refusals = [], []
+    for pour in data.subjects.values():
+        scans = [
+            scan
+            for scan in data.scans_of(pour.name)
+            if scan.info.method == emi.METHOD and scan.info.state is ScanState.COMPLETE
+        ]
+        if not isinstance(pour, Pour) or not scans:
+            continue
+        sweeps = gather(pour, scans)
+        usable = sweeps[sweeps.usable]
+        labels_mpa = crush.labels_mpa(pour, usable)
+        ages_h = usable.age_h[np.isfinite(labels_mpa)]
+        if not len(usable):
+            faults = sorted({State(state).label for state in sweeps.state if state != State.GOOD})
+            refusals.append(f"{pour.name} has no usable sweep ({', '.join(faults) or 'only baselines'})")
+        elif not len(ages_h) or ages_h.max() < MIN_AGE_SPAN * ages_h.min():
+            refusals.append(f"{pour.name} needs crush tests at two ages that its sensors' sweeps reach")
+        else:
+            pours.append(LabelledPour(pour, scans, usable, labels_mpa))
+    if len(pours) < at_least:
+        mend = "; ".join(refusals[:5]) or "add pours, or list those of a Purdue-layout file in a pours.csv"
+        raise InputError(
+            f"this takes at least {at_least} pours with impedance sweeps and crush tests, "
+            f"and the data has {len(pours)}: {mend}"
+        )
+    for one, other in itertools.combinations(pours, 2):
+        if coverage.share_a_sensor(coverage.fingerprints(one.sweeps), coverage.fingerprints(other.sweeps)):
+            raise InputError(
+                f"{one.pour.name} and {other.pour.name} have a sensor's baseline in common, so neither can "
+                "test a model of the other: keep one copy of each pour"
+            )
+    return pours
+
+
+def train_on(
+    pours: Sequence[LabelledPour], *, name: str, progress: Progress | None = None, credit: str = ""
+) -> ModelFile:
+    steps, total = itertools.count(1), regression.FIT_STEPS + 1
+
+    def step_done() -> None:
+        if progress:
+            progress(next(steps), total)
+
+    sweeps = Sweeps.joined([pour.sweeps for pour in pours])
+    labels_mpa = np.concatenate([pour.labels_mpa for pour in pours])
+    labelled = np.isfinite(labels_mpa)
+    owners = np.repeat(np.arange(len(pours)), [len(pour.sweeps) for pour in pours])
+    rounds = np.concatenate([pour.sweeps.rounds() for pour in pours])
+    pools = np.unique(np.column_stack([owners, rounds, sweeps.in_place]), axis=0, return_inverse=True)[1]
+    pools = pools.ravel()
+
+    # One thread gives the same model on every machine of a kind, and leaves the others to the bench.
+    with threadpool_limits(1):
+        ensemble, unseen_mpa = regression.fit(sweeps, labels_mpa, owners, pools, step_done)
+        sound = _sound(unseen_mpa[labelled] / labels_mpa[labelled], owners[labelled])
+        limits = coverage.fit_limits(sweeps[labelled], owners[labelled], pools[labelled], sound)
+        envelope = coverage.fit_envelope(sweeps.impedance_ohm[labelled])
+    plain, corrected = (
+        [_trial(pour, unseen_mpa[owners == index], limits, tested) for index, pour in enumerate(pours)]
+        for tested in (False, True)
+    )
+    share = _sensor_share(unseen_mpa, labels_mpa, pools)
+    plain_band = _band(plain, share)
+    intervals = Intervals(share, plain_band, _band(corrected, share) if any(corrected) else plain_band)
+    model = StrengthModel(ensemble, envelope, limits, intervals, coverage.fingerprints(sweeps[labelled]))
+
+    settings, arrays = pack(model)
+    origins = {scan.info.origin for pour in pours for scan in pour.scans}
+    known = None if credit else default_file()
+    if known and coverage.share_a_sensor(model.fingerprints, known.arrays["fingerprints"]):
+        credit = known.card.credit
+    names = ", ".join(pour.pour.name for pour in pours)
+    card = ModelCard(
+        id=digest(settings, *(array.tobytes() for array in arrays.values())),
+        method=emi.METHOD,
+        name=name,
+        origin=Origin.SIMULATED if Origin.SIMULATED in origins else Origin.MEASURED,
+        data=f"{labelled.sum()} sweeps of {len(model.fingerprints)} sensors in {len(pours)} pours: {names}",
+        split="Each pour left out in turn. The intervals are calibrated on the same errors.",
+        scores=_scores(plain, corrected),
+        valid_range={
+            "age_h": limits.age_h,
+            "baseline_age_h": limits.baseline_age_h,
+            "temperature_c": limits.temperature_c,
+            "frequency_hz": (float(spectrum.FREQUENCIES_HZ[0]), float(spectrum.FREQUENCIES_HZ[-1])),
+            "strength_mpa": (round(float(np.nanmin(labels_mpa)), 1), round(float(np.nanmax(labels_mpa)), 1)),
+        },
+        credit=credit,
+    )
+    step_done()
+    return ModelFile(card, settings, arrays)
+
+
+def _sound(overratings: FloatArray, owners: IntArray) -> BoolArray:
+    """Sweeps of the pours that a model of the others does not grossly overrate."""
+    by_pour = np.array([np.median(overratings[owners == pour]) for pour in range(owners.max() + 1)])
+    return np.asarray(by_pour <= max(WEAK_MIX_OVERRATING, float(np.median(by_pour))))[owners]
+
+
+_Trial = list[tuple[Estimate, float]]
+
+
+def _trial(pour: LabelledPour, unseen_mpa: FloatArray, limits: coverage.Limits, tested: bool) -> _Trial:
+    """Each labelled sweep's estimate with its truth. If `tested`, those after a first-day crush test."""
+    tests = crush.first_day_tests(pour.pour) if tested else ()
+    curing = Curing(pour.sweeps, lambda rows: unseen_mpa[rows], limits, tests)
+    scored = np.isfinite(pour.labels_mpa) & (crush.later_than(tests, pour.sweeps) if tested else True)
+    return [(curing.estimate(row), float(pour.labels_mpa[row])) for row in np.flatnonzero(scored).tolist()]
+
+
+def _band(trials: Sequence[_Trial], sensor_share: float) -> Band:
+    """An estimate in doubt gets no interval, so it counts as inside, unless most are in doubt."""
+    doubted = np.mean([bool(estimate.doubts) for trial in trials for estimate, _ in trial])
+    return fit_band(
+        [
+            np.array(
+                [
+                    0.0
+                    if e.doubts and doubted < MAX_DOUBTED_SHARE
+                    else (e.strength_mpa - truth) / error_scale(e.strength_mpa, e.sensors, sensor_share)
+                    for e, truth in trial
+                ]
+            )
+            for trial in trials
+            if trial
+        ]
+    )
+
+
+def _sensor_share(unseen_mpa: FloatArray, labels_mpa: FloatArray, pools: IntArray) -> float:
+    """Medians, so that one pour that is far off does not hide the scatter between sensors."""
+    sizes = np.bincount(pools)[pools]
+    pooled_mpa = np.bincount(pools, weights=unseen_mpa)[pools] / sizes
+    rows = np.isfinite(labels_mpa) & (sizes > 1)
+    if not rows.any():
+        return 0.0
+    scatter = np.median(((unseen_mpa - pooled_mpa) ** 2 / pooled_mpa)[rows] * sizes[rows] / (sizes[rows] - 1))
+    return float(scatter / np.median(((pooled_mpa - labels_mpa) ** 2 / pooled_mpa)[rows]))
+
+
+def _scores(plain: Sequence[_Trial], corrected: Sequence[_Trial]) -> dict[str, float]:
+    def mae_mpa(*trials: _Trial) -> float:
+        return round(float(np.mean([abs(e.strength_mpa - truth) for t in trials for e, truth in t])), 2)
+
+    scores = {"mae_mpa": mae_mpa(*plain), "worst_pour_mae_mpa": max(map(mae_mpa, plain))}
+    return scores | ({"mae_after_crush_test_mpa": mae_mpa(*corrected)} if any(corrected) else {})
