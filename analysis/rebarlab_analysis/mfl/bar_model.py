@@ -1,0 +1,138 @@
+"""What the references teach about the features: which bar types fit a scan, and the cover for each."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from rebarlab.arrays import FloatArray
+from rebarlab_analysis.mfl.measurement import Features
+from rebarlab_analysis.regression import Forecast, Regression, fit_regression
+
+DEPTH_SCALE_MM = 20.0
+MIN_CHANCE = 0.04  # a type that is less likely than this is ruled out
+MAX_DISTANCE = 13.8  # chi-squared on two degrees of freedom: one true bar in a thousand lies further out
+
+# What is expected before any reference is seen. With few references these keep the sets wide.
+TYPICAL_STRENGTH_SCATTER = 0.15
+TYPICAL_SPREAD_SCATTER = 0.03
+TYPICAL_COVER_SCATTER_MM = 0.4
+STRENGTH_TERM_SDS = (0.3, 0.04)  # depth, depth²; each type's own level is free
+SPREAD_TERM_SDS = (10.0, 0.5, 0.5, 0.03, 0.08, 0.05, 0.5)  # in the order of `_spread_row`
+
+
+class BarType(Struct, frozen=True, order=True):
+    diameter_mm: float
+    steel_class: str
+
+    def __str__(self) -> str:
+        return f"{self.diameter_mm:g} mm {self.steel_class}"
+
+
+class Reference(Struct, frozen=True):
+    """A reference scan, fitted with sensor corrections that were found without its specimen."""
+
+    specimen: str
+    bar_type: BarType
+    cover_mm: float
+    features: Features
+
+
+class Verdict(Struct, frozen=True):
+    """Each calibrated type's chance, and those that are not ruled out. None are left if no type fits."""
+
+    chances: dict[BarType, float]
+    fitting: frozenset[BarType]
+
+    @property
+    def best(self) -> BarType:
+        return max(sorted(self.fitting or self.chances), key=self.chances.__getitem__)
+
+
+def shares_of(references: Sequence[Reference]) -> FloatArray:
+    """Repeats share one bar, so together they count as one specimen."""
+    repeats = Counter(one.specimen for one in references)
+    return np.array([1 / repeats[one.specimen] for one in references])
+
+
+class BarModel:
+    """Three regressions on the references: strength, spread, and what the cover is left short of."""
+
+    def __init__(self, references: Sequence[Reference], nominal_radius_mm: float) -> None:
+        self.types = sorted({one.bar_type for one in references})
+        self._radius_mm = nominal_radius_mm
+        features, shares = [one.features for one in references], shares_of(references)
+        self.middle_depth_mm = float(np.average([one.depth_mm for one in features], weights=shares))
+        self._middle_strength = float(np.average([one.strength for one in features], weights=shares))
+        self._strength = fit_regression(
+            np.array([self._strength_row(one.features.depth_mm, one.bar_type) for one in references]),
+            np.array([one.strength for one in features]) - self._middle_strength,
+            error_sds=np.array([one.sd(by_strength=1) for one in features]),
+            shares=shares,
+            coefficient_sds=np.array([*STRENGTH_TERM_SDS, *[5.0] * len(self.types)]),
+            typical_spread=TYPICAL_STRENGTH_SCATTER,
+        )
+        self._spread = fit_regression(
+            np.array([self._spread_row(one.features, one.bar_type) for one in references]),
+            np.array([one.spread for one in features]),
+            error_sds=np.array([one.sd(by_spread=1) for one in features]),
+            shares=shares,
+            coefficient_sds=np.array(SPREAD_TERM_SDS),
+            typical_spread=TYPICAL_SPREAD_SCATTER,
+        )
+        self._shortfall = fit_regression(
+            np.ones((len(references), 1)),
+            np.array([r.cover_mm - self.cover_mm(r.features, r.bar_type.diameter_mm) for r in references]),
+            error_sds=np.array([one.sd(by_depth=1) for one in features]),
+            shares=shares,
+            coefficient_sds=np.array([1.0]),
+            typical_spread=TYPICAL_COVER_SCATTER_MM,
+        )
+
+    def _strength_row(self, depth_mm: float, bar_type: BarType) -> FloatArray:
+        depth = (depth_mm - self.middle_depth_mm) / DEPTH_SCALE_MM
+        return np.array([depth, depth**2, *(bar_type == one for one in self.types)], dtype=float)
+
+    def _spread_row(self, features: Features, bar_type: BarType) -> FloatArray:
+        depth = (features.depth_mm - self.middle_depth_mm) / DEPTH_SCALE_MM
+        strength = features.strength - self._middle_strength
+        size = np.log(bar_type.diameter_mm / 2 / self._radius_mm)
+        return np.array([1, depth, strength, depth**2, strength**2, depth * strength, size])
+
+    def strength_forecast(
+        self, bar_type: BarType, depth_mm: float, sd: float = 0.0, extra_sd: float = 0.0
+    ) -> Forecast:
+        forecast = self._strength.forecast(self._strength_row(depth_mm, bar_type), sd, extra_sd)
+        return Forecast(forecast.chances, forecast.means + self._middle_strength, forecast.sds)
+
+    def judge(self, features: Features) -> Verdict:
+        """All calibrated types are taken as equally likely beforehand."""
+        strength_sd, spread_sd = features.sd(by_strength=1), features.sd(by_spread=1)
+        doubt = features.surface_sd_mm / DEPTH_SCALE_MM
+        strength_doubt, spread_doubt = doubt * _slope(self._strength, 0), doubt * _slope(self._spread, 1)
+        densities, near = [], []
+        for bar_type in self.types:
+            strength = self.strength_forecast(bar_type, features.depth_mm, strength_sd, strength_doubt)
+            spread = self._spread.forecast(self._spread_row(features, bar_type), spread_sd, spread_doubt)
+            densities.append(strength.density(features.strength) * spread.density(features.spread) + 1e-300)
+            near.append(
+                strength.score(features.strength) ** 2 + spread.score(features.spread) ** 2 <= MAX_DISTANCE
+            )
+        chances = dict(zip(self.types, (np.array(densities) / sum(densities)).tolist(), strict=True))
+        floor = min(MIN_CHANCE, 0.16 / len(self.types))  # so that those ruled out never add up to much
+        fitting = frozenset(one for one in self.types if any(near) and chances[one] >= floor)
+        return Verdict(chances, fitting)
+
+    def cover_mm(self, features: Features, diameter_mm: float) -> float:
+        radius_mm = diameter_mm / 2
+        return features.depth_mm + features.lift_per_mm2 * (radius_mm**2 - self._radius_mm**2) - radius_mm
+
+    def cover_error(self, features: Features) -> Forecast:
+        """About zero: the joint fit has already taken out the references' mean error."""
+        forecast = self._shortfall.forecast(np.ones(1), features.sd(by_depth=1), features.surface_sd_mm)
+        return Forecast(forecast.chances, np.zeros(len(forecast.means)), forecast.sds)
+
+
+def _slope(regression: Regression, term: int) -> float:
+    return abs(float(regression.chances @ regression.coefficients[:, term]))

@@ -1,0 +1,111 @@
+"""What can be wrong with a scan, and what to tell the technician."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from msgspec import Struct
+
+from rebarlab.result import Flag
+from rebarlab_analysis.mfl.bar_fit import FITTED_COMPONENTS, REACH_MM, Diagnosis
+from rebarlab_analysis.mfl.field_model import Bar
+from rebarlab_analysis.mfl.measurement import Measurement
+from rebarlab_analysis.mfl.waveforms import Waveforms
+
+MIN_POINTS = 16
+MAX_STEP_MM = 8.0
+MAX_OVERFLOW_SHARE = 0.05  # overflows take the peak, which says most about the bar
+MAX_MISSING_SHARE = 0.3
+MIN_SIGNAL_SDS = 5.0
+MIN_SIGNAL_SHARE = 0.2  # of the weakest reference's
+MAX_DEPTH_SD_MM = 1.0
+MIN_MARGIN_DEPTHS = 0.25
+MAX_TILT_DEG = 6.0
+USUAL_LIMITS = Diagnosis(misfit=1.5, set_aside=0.08, foreign=30.0)
+
+
+class Problem(Struct, frozen=True):
+    """A flag, and whether the values must go."""
+
+    flag: Flag
+    withholds: bool = True
+
+
+def problem(code: str, advice: str, *, withholds: bool = True) -> Problem:
+    return Problem(Flag(code, advice), withholds)
+
+
+def check_samples(waveforms: Waveforms) -> Iterator[Problem]:
+    """What shows before any fit."""
+    places_mm = np.unique(waveforms.position_mm)
+    if len(places_mm) < MIN_POINTS or np.median(np.diff(places_mm)) > MAX_STEP_MM:
+        yield problem(
+            "too_few_points",
+            f"A fit needs at least {MIN_POINTS} positions, at most {MAX_STEP_MM:g} mm apart, and the scan "
+            f"has {len(places_mm)} over {np.ptp(places_mm) if len(places_mm) else 0:g} mm. Scan again with "
+            "more points.",
+        )
+        return
+    absent = np.isnan(waveforms.field_ut)
+    overflows, missing = int(waveforms.overflowed.sum()), int(np.sum(absent & ~waveforms.overflowed))
+    if overflows:
+        yield problem(
+            "overflow",
+            f"{overflows} readings were beyond the sensor's range. Choose a wider range and scan again.",
+            withholds=bool(
+                waveforms.overflowed[:, :, FITTED_COMPONENTS].mean(axis=0).max() > MAX_OVERFLOW_SHARE
+            ),
+        )
+    if missing:
+        too_many = bool(absent[:, :, FITTED_COMPONENTS].mean(axis=0).max() > MAX_MISSING_SHARE)
+        outcome = (
+            "Check the sensor board and its cable, and scan again." if too_many else "The rest were used."
+        )
+        yield problem("missing_samples", f"{missing} readings are missing. {outcome}", withholds=too_many)
+
+
+def check_bar(measurement: Measurement, weakest_ut_mm: float = 0.0) -> Problem | None:
+    """Whether the scan shows a bar, whole and clearly enough to measure."""
+    features, depth_mm = measurement.features, measurement.fit.bar[Bar.DEPTH]
+    positions_mm = measurement.readings.geometry.position_mm
+    from_bar_mm = positions_mm - measurement.fit.bar[Bar.POSITION]
+    margin_mm = min(-from_bar_mm.min(), from_bar_mm.max())
+    is_faint = abs(measurement.signal_ut_mm) < MIN_SIGNAL_SHARE * weakest_ut_mm
+    if is_faint or features.sd(by_strength=1) > 1 / MIN_SIGNAL_SDS:
+        return problem(
+            "no_bar",
+            "No magnetised bar shows in this scan. Check that the scan crosses a bar, and that both magnets "
+            "stand on it with the same pole down.",
+        )
+    if margin_mm < min(MIN_MARGIN_DEPTHS * depth_mm, REACH_MM / 2):
+        return problem(
+            "off_centre",
+            f"The bar lies near {measurement.position_mm:.0f} mm, too close to the end of the scan or "
+            "beyond it. Realign so that the scan runs well past it on both sides, and scan again.",
+        )
+    if features.sd(by_depth=1) > MAX_DEPTH_SD_MM:
+        return problem(
+            "low_snr",
+            "The signal is too weak against the noise to fix the bar's depth. Lower the sensors, or scan "
+            "again with a longer dwell, a longer line or more points.",
+        )
+    return None
+
+
+def check_fit(measurement: Measurement, limits: Diagnosis) -> Problem | None:
+    """Whether one bar explains the scan as well as it did the references."""
+    found = measurement.diagnosis
+    if (
+        not measurement.fit.converged
+        or found.misfit > limits.misfit
+        or found.set_aside > limits.set_aside
+        or found.foreign > limits.foreign
+    ):
+        return problem(
+            "poor_fit",
+            "One bar does not explain this field. Look for a second bar or other steel close by, check that "
+            "the magnets and the sensor board are as they were for the calibration, and scan again.",
+        )
+    tilt_deg = abs(np.degrees(measurement.fit.bar[Bar.TILT]))
+    if tilt_deg > MAX_TILT_DEG:
+        return problem("tilted", f"The sensor board leans by {tilt_deg:.0f} degrees. Realign and scan again.")
+    return None

@@ -1,0 +1,119 @@
+"""The tables and curves that show how a result came about."""
+
+import math
+from typing import SupportsFloat
+
+import numpy as np
+
+from rebarlab.arrays import FloatArray
+from rebarlab.methods import mfl
+from rebarlab.result import Cell, Curve, Table
+from rebarlab_analysis.mfl.aco import Template, decompose
+from rebarlab_analysis.mfl.bar_fit import FITTED_COMPONENTS
+from rebarlab_analysis.mfl.bar_model import Verdict
+from rebarlab_analysis.mfl.calibrated import Calibrated
+from rebarlab_analysis.mfl.curve_fit import fit_curve
+from rebarlab_analysis.mfl.field_model import Bar
+from rebarlab_analysis.mfl.measurement import Features, Measurement
+from rebarlab_analysis.mfl.waveforms import Waveforms, filter_all, noise_ut
+
+MAX_CURVE_POINTS = 200
+MIN_PEAK_SNR = 10.0  # a flatter waveform's peak is one of the noise
+
+
+def _rounded(value: SupportsFloat | None, digits: int) -> float | None:
+    return round(float(value), digits) + 0.0 if value is not None and math.isfinite(value) else None
+
+
+def _curve(group: str, name: str, position_mm: FloatArray, values_ut: FloatArray) -> Curve:
+    kept = np.linspace(0, len(position_mm) - 1, min(len(position_mm), MAX_CURVE_POINTS)).round().astype(int)
+    return Curve(
+        group, name, tuple(position_mm[kept].round(3).tolist()), tuple(values_ut[kept].round(2).tolist())
+    )
+
+
+def waveform_evidence(
+    waveforms: Waveforms, template: Template | None, measurement: Measurement | None
+) -> tuple[Table, list[Curve]]:
+    """The ACO attributes and the GA's curves. The correlation needs a reference, and a bar to align it on."""
+    filtered_ut, reference_ut = filter_all(waveforms.field_ut), None
+    if template is not None and measurement is not None:
+        reference_ut = template.at(
+            measurement.readings.direction * (waveforms.position_mm - measurement.position_mm)
+        )
+    aco = decompose(filtered_ut, reference_ut)
+    rows: list[tuple[Cell, ...]] = []
+    curves = []
+    for layer, component in np.ndindex(filtered_ut.shape[1:]):
+        name, amplitude_ut = mfl.waveform_name(layer, component), aco.amplitude_ut[layer, component]
+        snr = amplitude_ut / noise_ut(waveforms.field_ut[:, layer, component])
+        fitted = fit_curve(waveforms.position_mm, filtered_ut[:, layer, component], bipolar=component == 0)
+        if fitted:
+            curves.append(_curve("ga", name, waveforms.position_mm, fitted.at(waveforms.position_mm)))
+        rows.append(
+            (
+                name,
+                _rounded(amplitude_ut, 2),
+                _rounded(aco.correlation[layer, component], 4),
+                _rounded(aco.offset_ut[layer, component], 2),
+                _rounded(fitted.peak_mm(), 1) if fitted and snr >= MIN_PEAK_SNR else None,
+                _rounded(20 * np.log10(snr), 1) if fitted and snr > 0 else None,
+            )
+        )
+    caption = (
+        "Amplitude, correlation with the calibration's reference, and offset, after a median filter. "
+        "The peak is that of the GA's curve, where the scan holds one."
+    )
+    return Table(
+        "ACO attributes", ("Waveform", "A, uT", "C", "O, uT", "Peak, mm", "SNR, dB"), tuple(rows), caption
+    ), curves
+
+
+def fit_curves(measurement: Measurement) -> list[Curve]:
+    position_mm = measurement.readings.direction * measurement.readings.geometry.position_mm
+    readings_ut = measurement.fit.prediction.readings_ut
+    return [
+        _curve(
+            "fit", mfl.waveform_name(layer, FITTED_COMPONENTS[axis]), position_mm, readings_ut[:, layer, axis]
+        )
+        for layer, axis in np.ndindex(readings_ut.shape[1:])
+    ]
+
+
+def fit_table(measurement: Measurement, *, trusted: bool) -> Table:
+    """The depth of a fit that is not `trusted` stays out, since it would be read as a cover."""
+    fit, features = measurement.fit, measurement.features
+    spikes = np.sum((fit.weights == 0) & np.isfinite(measurement.readings.values_ut))
+    rows = (
+        ("Bar position", _rounded(measurement.position_mm, 1), "mm"),
+        ("Axis below the lowest layer", _rounded(fit.bar[Bar.DEPTH], 2) if trusted else None, "mm"),
+        ("Its fit error (1 SD)", _rounded(features.sd(by_depth=1), 2) if trusted else None, "mm"),
+        ("Tilt", _rounded(np.degrees(fit.bar[Bar.TILT]), 1), "°"),
+        ("Signal", round(measurement.signal_ut_mm), "uT mm"),
+        ("Spread", _rounded(features.spread, 3), ""),
+        ("Scatter about the fit", _rounded(fit.scatter_ut, 3), "uT"),
+        ("Noise", _rounded(measurement.readings.noise_ut, 3), "uT"),
+        ("Spikes set aside", int(spikes), ""),
+    )
+    return Table(
+        "Physical fit", ("Quantity", "Value", "Unit"), rows, "One bar, fitted to Bx and Bz in all layers."
+    )
+
+
+def zone_table(features: Features, verdict: Verdict, calibrated: Calibrated) -> Table:
+    possible = calibrated.zones.types_in(verdict.fitting)
+    rows = []
+    for bar_type, chance in verdict.chances.items():
+        usual = np.exp(
+            calibrated.model.strength_forecast(bar_type, features.depth_mm).mean - features.strength
+        )
+        state = "ruled out" if bar_type not in possible else "certain" if len(possible) == 1 else "possible"
+        rows.append(
+            (str(bar_type), round(100 / float(usual)), round(100 * chance) if possible else None, state)
+        )
+    return Table(
+        "Rough-set zone",
+        ("Bar type", "Signal, %", "Chance, %", "Verdict"),
+        tuple(rows),
+        "The signal is given against each type's usual one at this depth. The chance also weighs the spread.",
+    )
