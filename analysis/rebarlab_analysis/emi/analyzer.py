@@ -116,6 +116,7 @@ class _PourReport:
         listed = sweeps.state != State.UNLISTED
         locations = [location for location in Location if (sweeps.at(location) & listed).any()]
         values, estimates = {}, []
+        uncovered: dict[str, str] = {}  # advice and code: what goes for both locations is said once
         for name, code, location in zip(
             (STRENGTH, CYLINDER_STRENGTH),
             (OUT_OF_RANGE, flags.CYLINDER_OUT_OF_RANGE),
@@ -127,19 +128,20 @@ class _PourReport:
                 estimates.append(estimate := self._curing.estimate(int(usable[-1])))
                 values[name] = self._value(estimate)
                 if estimate.doubts:
-                    raised.insert(0, Flag(code, " ".join(estimate.doubts)))
+                    uncovered.setdefault(" ".join(estimate.doubts), code)
             elif refusal := self._refusal(there):
                 values[name] = Value.withheld(f"{location.value}: the model does not cover these sweeps")
-                raised.insert(0, Flag(code, refusal.advice))
+                uncovered.setdefault(refusal, code)
             else:
                 values[name] = Value.withheld(f"{location.value}: no usable sweep")
+        raised = [*(Flag(code, advice) for advice, code in uncovered.items()), *raised]
         if any(estimate.calibrated_by is None for estimate in estimates):
             raised.append(flags.UNCALIBRATED)
         if estimates and self._seen:
             raised.append(flags.TRAINED_ON_POUR)
         return Assessment(values=values, flags=tuple(raised))
 
-    def _refusal(self, rows: IntArray) -> Flag | None:
+    def _refusal(self, rows: IntArray) -> str | None:
         if self._other_origin[rows].any():
             return flags.OTHER_ORIGIN
         if self._other_sensors[rows].any():

@@ -12,12 +12,13 @@ from rebarlab_analysis.emi.sweeps import Sweeps
 AGE_MARGIN = 1.2
 BASELINE_AGE_MARGIN = 1.25
 TEMPERATURE_MARGIN_C = 3.0
-# A handful of rows at an extreme temperature do not cover it.
-TEMPERATURE_PERCENTILES = (1, 99)
+# A handful of rows at an extreme do not cover it.
+COVERED_PERCENTILES = (1, 99)
 COVARIANCE_FLOOR = 0.01
 ODD_SWEEP_PERCENTILE = 99.9
 ODD_SWEEP_MARGIN = 1.25
-ODD_POOL_PERCENTILE = 95
+ODD_POOL_PERCENTILE = 90
+CAPACITANCE_MARGIN = 1.1
 LOW_RESONANCE_SD = 2.0
 SD_PER_MAD = 1.4826
 FINGERPRINT_SAMPLES = 11
@@ -44,6 +45,7 @@ class Limits(Struct, frozen=True):
     temperature_c: Range
     sweep_distance: float  # one sweep beyond this is left out
     pool_distance: float  # a pour whose median is beyond this has another kind of sensor
+    capacitance_nf: Range  # and so has one whose sweeps are mostly outside this
     resonance_trend: tuple[float, float]  # slope and intercept of the second resonance in Hz, on log age
     lowest_resonance_offset_hz: float
 
@@ -75,7 +77,8 @@ def fit_limits(sweeps: Sweeps, pours: IntArray, pools: IntArray, sound: BoolArra
     usual_hz = np.median(pooled_hz)
     lowest_hz = usual_hz - LOW_RESONANCE_SD * SD_PER_MAD * np.median(np.abs(pooled_hz - usual_hz))
 
-    coldest_c, hottest_c = np.percentile(sweeps.temperature_c, TEMPERATURE_PERCENTILES)
+    capacitances_nf = np.percentile(_capacitance_nf(sweeps.impedance_ohm), COVERED_PERCENTILES)
+    coldest_c, hottest_c = np.percentile(sweeps.temperature_c, COVERED_PERCENTILES)
     return Limits(
         age_h=_widened(sweeps.age_h, AGE_MARGIN),
         baseline_age_h=_widened(sweeps.baseline_age_h, BASELINE_AGE_MARGIN),
@@ -85,6 +88,7 @@ def fit_limits(sweeps: Sweeps, pours: IntArray, pools: IntArray, sound: BoolArra
         ),
         sweep_distance=float(ODD_SWEEP_MARGIN * np.percentile(distances, ODD_SWEEP_PERCENTILE)),
         pool_distance=float(np.percentile(distances, ODD_POOL_PERCENTILE)),
+        capacitance_nf=_widened(capacitances_nf, CAPACITANCE_MARGIN),
         resonance_trend=(float(trend[0]), float(trend[1])),
         lowest_resonance_offset_hz=float(lowest_hz),
     )
@@ -96,7 +100,9 @@ def other_sensors(sweeps: Sweeps, envelope: Envelope, limits: Limits) -> BoolArr
     distances = envelope.distances(sweeps.impedance_ohm[judged])
     ages_h = sweeps.age_h[judged]
     so_far = np.searchsorted(ages_h, sweeps.window_h[judged, 1], side="right")
-    odd_share = np.cumsum(distances > limits.pool_distance)[so_far - 1] / so_far
+    capacitances_nf, (low_nf, high_nf) = _capacitance_nf(sweeps.impedance_ohm[judged]), limits.capacitance_nf
+    odd = (distances > limits.pool_distance) | (capacitances_nf < low_nf) | (capacitances_nf > high_nf)
+    odd_share = np.cumsum(odd)[so_far - 1] / so_far
     found = np.zeros(len(sweeps), dtype=bool)
     found[judged] = (distances > limits.sweep_distance) | (odd_share > 0.5)
     return found
@@ -114,10 +120,16 @@ def share_a_sensor(some: FloatArray, others: FloatArray) -> bool:
     return bool((cdist(some, others, "chebyshev") < FINGERPRINT_TOLERANCE).any())
 
 
+def _capacitance_nf(impedance_ohm: ComplexArray) -> FloatArray:
+    """Below resonance, where the sensor's size and ceramic decide it."""
+    below = spectrum.in_band(spectrum.capacitance_nf(impedance_ohm), features.BELOW_RESONANCE_HZ)
+    return np.asarray(below.mean(axis=1))
+
+
 def _second_resonance_hz(sweeps: Sweeps) -> FloatArray:
     conductance = spectrum.conductance_s(sweeps.impedance_ohm)
     return spectrum.resonance_hz(conductance, spectrum.SECOND_RESONANCE_BAND_HZ)
 
 
 def _widened(values: FloatArray, ratio: float) -> Range:
-    return round(float(values.min()) / ratio, 1), round(float(values.max()) * ratio, 1)
+    return round(float(values.min()) / ratio, 2), round(float(values.max()) * ratio, 2)

@@ -56,13 +56,16 @@ def calibrates(test: CrushTest) -> bool:
     return test.age_h >= EARLIEST_CALIBRATION_AGE_H
 
 
-def factor(test: CrushTest, estimate_mpa: float, age_h: float) -> float:
-    """What a test, against the model's estimate at the test's age, does to the estimate at `age_h`.
+def corrected_mpa(test: CrushTest, then_mpa: float, now_mpa: float, age_h: float) -> float:
+    """The estimate at `age_h`, given the model's estimates at the test's age (then) and at `age_h` (now).
 
-    A shortfall may be a weak mix, and stays. An excess may be only a quick start, and fades.
+    A shortfall may be a weak mix, so it stays, as a factor. An excess may be only a quick start, so it fades.
     """
-    ratio = test.strength_mpa / estimate_mpa
-    return ratio if ratio < 1 and calibrates(test) else float(ratio ** (test.age_h / age_h))
+    scaled_mpa = now_mpa * test.strength_mpa / then_mpa
+    faded_mpa = now_mpa + (test.strength_mpa - then_mpa) * test.age_h / age_h
+    if test.strength_mpa >= then_mpa:
+        return faded_mpa
+    return scaled_mpa if calibrates(test) else max(scaled_mpa, faded_mpa)
 
 
 def first_day_tests(pour: Pour) -> tuple[CrushTest, ...]:

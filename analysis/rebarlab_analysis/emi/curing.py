@@ -59,9 +59,8 @@ class Curing:
         key = (location, age_h, float(self._sweeps.window_h[row, 0]))
         if key not in self._estimates:
             pool = self._pool(row)
-            factor, test = self._correction(location, age_h)
+            strength_mpa, test = self._corrected(location, age_h, float(self.own_mpa(pool).mean()))
             doubts = self._range_doubts(pool) + (() if test else self._mix_doubts(age_h))
-            strength_mpa = factor * float(self.own_mpa(pool).mean())
             self._estimates[key] = Estimate(location, age_h, strength_mpa, len(pool), doubts, test)
         return self._estimates[key]
 
@@ -80,24 +79,24 @@ class Curing:
         recent = rows[(ages_h >= sweeps.window_h[row, 0]) & (ages_h <= sweeps.age_h[row])][::-1]
         return np.asarray(recent[np.unique(sweeps.channel[recent], return_index=True)[1]])
 
-    def _correction(self, location: Location, age_h: float) -> tuple[float, CrushTest | None]:
+    def _corrected(self, location: Location, age_h: float, now_mpa: float) -> tuple[float, CrushTest | None]:
         """The location's latest test governs. A later one from the other location can only lower it."""
-        factors: list[float] = []
+        candidates_mpa: list[float] = []
         calibrated_by = None
         for test in sorted(self._tests, key=lambda t: (t.age_h, t.location is location), reverse=True):
             is_own = test.location is location
-            if test.age_h > age_h or (factors and not is_own):
+            if test.age_h > age_h or (candidates_mpa and not is_own):
                 continue
-            estimate_mpa = self._uncorrected_mpa(test.location, test.age_h, age_h)
-            if np.isnan(estimate_mpa):  # no sensor was there to compare with
-                estimate_mpa = self._uncorrected_mpa(location, test.age_h, age_h)
-            if np.isnan(estimate_mpa):
+            then_mpa = self._uncorrected_mpa(test.location, test.age_h, age_h)
+            if np.isnan(then_mpa):  # no sensor was there to compare with
+                then_mpa = self._uncorrected_mpa(location, test.age_h, age_h)
+            if np.isnan(then_mpa):
                 continue
-            factors.append(crush.factor(test, estimate_mpa, age_h))
+            candidates_mpa.append(crush.corrected_mpa(test, then_mpa, now_mpa, age_h))
             calibrated_by = calibrated_by or (test if crush.calibrates(test) else None)
             if is_own:
-                return min(factors), calibrated_by
-        return min([1.0, *factors]), calibrated_by
+                return min(candidates_mpa), calibrated_by
+        return min([now_mpa, *candidates_mpa]), calibrated_by
 
     def _uncorrected_mpa(self, location: Location, test_age_h: float, now_h: float) -> float:
         """The model's estimate at a test's age, from the rounds on either side that are past by `now_h`."""

@@ -78,7 +78,7 @@ def crush_table(tests: Iterable[CrushTest], curves: Mapping[Location, Curve]) ->
         "Crush tests",
         ("Age h", "Location", "Crushed MPa", "Estimate MPa", "Low", "High", "Error", "Use"),
         tuple(rows),
-        "The estimate is read off the strength curve. A test that corrects it is bound to agree, "
+        "The estimate is read off the strength curve. A test that corrects it cannot also check it, "
         "so only the check-only tests show its accuracy.",
     )
 

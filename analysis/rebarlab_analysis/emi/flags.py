@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rebarlab.result import OUT_OF_RANGE, Flag
+from rebarlab.result import Flag
 from rebarlab_analysis.emi.crush import EARLIEST_CALIBRATION_AGE_H, USUAL_TEST_AGE_H
 from rebarlab_analysis.emi.health import ADVICE, State
 from rebarlab_analysis.emi.sweeps import Sweeps
@@ -15,7 +15,7 @@ UNCALIBRATED = Flag(
     "uncalibrated",
     "The model can overrate a weak mix by a factor of two or more, so pass nothing on this estimate. "
     f"Enter a crush test of this pour at about {USUAL_TEST_AGE_H:g} h: "
-    f"no younger than {EARLIEST_CALIBRATION_AGE_H:g} h or than the first round after the baseline.",
+    f"it counts from {EARLIEST_CALIBRATION_AGE_H:g} h on, once there are rounds on both sides of it.",
 )
 TRAINED_ON_POUR = Flag(
     "trained_on_pour",
@@ -23,19 +23,17 @@ TRAINED_ON_POUR = Flag(
     "To judge the model, train it without this pour.",
 )
 NOT_A_POUR = Flag("not_a_pour", "Strength is worked out for pours only. Record these scans under a pour.")
-OTHER_SENSORS = Flag(
-    OUT_OF_RANGE,
+
+# Advice for `out_of_range`, where no strength is given at all.
+OTHER_SENSORS = (
     "These spectra are unlike those of the sensors that the model was trained on. "
-    "Train a model on pours with this kind of sensor.",
+    "Train a model on pours with this kind of sensor."
 )
-OTHER_ORIGIN = Flag(
-    OUT_OF_RANGE,
+OTHER_ORIGIN = (
     "A model of measured concrete cannot judge simulated sweeps, nor the other way round. "
-    "Choose a model that was trained on sweeps of this origin.",
+    "Choose a model that was trained on sweeps of this origin."
 )
-OTHER_FREQUENCIES = Flag(
-    OUT_OF_RANGE, "Sweep from 10 to 500 kHz, in steps of 5 kHz or less, as the model needs."
-)
+OTHER_FREQUENCIES = "Sweep from 10 to 500 kHz, in steps of 5 kHz or less, as the model needs."
 
 
 def sensor_flags(sweeps: Sweeps) -> list[Flag]:

@@ -37,10 +37,17 @@ def error_scale(strength_mpa: float, sensors: int, sensor_share: float) -> float
     return float(np.sqrt((strength_mpa + _FLOOR_MPA) * (1 + sensor_share / sensors)))
 
 
-def fit_band(errors_by_pour: Sequence[FloatArray]) -> Band:
+def plain_band(errors_by_pour: Sequence[FloatArray]) -> Band:
     """The band that holds on the worst pour, from scaled errors (estimate minus truth).
 
-    A pour's errors mostly share one sign, so a band that holds on average would fail whole pours.
+    A pour's errors mostly share one sign, so a band that held on average would fail whole pours.
+    The next pour may err either way, so the band is symmetric.
     """
-    tails = np.array([np.quantile(errors, [_TAIL, 1 - _TAIL]) for errors in errors_by_pour])
-    return Band(below=max(float(tails.max()), 0.0), above=max(-float(tails.min()), 0.0))
+    reach = max(float(np.quantile(np.abs(errors), INTERVAL_LEVEL)) for errors in errors_by_pour)
+    return Band(reach, reach)
+
+
+def corrected_band(errors_by_pour: Sequence[FloatArray], plain: Band) -> Band:
+    """A test removes the risk of a weak mix, not the scatter, and errs low by design: the band only grows."""
+    tails = [float(tail) for errors in errors_by_pour for tail in np.quantile(errors, [_TAIL, 1 - _TAIL])]
+    return Band(below=max([plain.below, *tails]), above=max([plain.above, *(-tail for tail in tails)]))

@@ -83,6 +83,7 @@ def gather(pour: Pour, scans: Sequence[Scan]) -> Sweeps:
     )
     mark(State.STUCK, repeated)
     _attach_baselines(sweeps)
+    mark(State.STUCK, (sweeps.impedance_ohm == sweeps.baseline_ohm).all(axis=1))
     mark(State.NO_BASELINE, ~sweeps.is_baseline & np.isnan(sweeps.baseline_age_h))
     mark(State.OPEN_THERMOCOUPLE, ~sweeps.is_baseline & ~health.has_temperature(sweeps.temperature_c))
     if pour.sensors:

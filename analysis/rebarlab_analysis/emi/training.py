@@ -18,7 +18,7 @@ from rebarlab.subject import Pour
 from rebarlab_analysis.emi import coverage, crush, regression, spectrum
 from rebarlab_analysis.emi.curing import Curing, Estimate
 from rebarlab_analysis.emi.health import State
-from rebarlab_analysis.emi.intervals import Band, Intervals, error_scale, fit_band
+from rebarlab_analysis.emi.intervals import Intervals, corrected_band, error_scale, plain_band
 from rebarlab_analysis.emi.model import StrengthModel, default_file, pack
 from rebarlab_analysis.emi.sweeps import Sweeps, gather
 from rebarlab_analysis.model_file import ModelFile
@@ -111,8 +111,8 @@ def train_on(
         for tested in (False, True)
     )
     share = _sensor_share(unseen_mpa, labels_mpa, pools)
-    plain_band = _band(plain, share)
-    intervals = Intervals(share, plain_band, _band(corrected, share) if any(corrected) else plain_band)
+    band = plain_band(_scaled_errors(plain, share))
+    intervals = Intervals(share, band, corrected_band(_scaled_errors(corrected, share), band))
     model = StrengthModel(ensemble, envelope, limits, intervals, coverage.fingerprints(sweeps[labelled]))
 
     settings, arrays = pack(model)
@@ -133,6 +133,7 @@ def train_on(
             "age_h": limits.age_h,
             "baseline_age_h": limits.baseline_age_h,
             "temperature_c": limits.temperature_c,
+            "capacitance_nf": limits.capacitance_nf,
             "frequency_hz": (float(spectrum.FREQUENCIES_HZ[0]), float(spectrum.FREQUENCIES_HZ[-1])),
             "strength_mpa": (round(float(np.nanmin(labels_mpa)), 1), round(float(np.nanmax(labels_mpa)), 1)),
         },
@@ -159,23 +160,18 @@ def _trial(pour: LabelledPour, unseen_mpa: FloatArray, limits: coverage.Limits, 
     return [(curing.estimate(row), float(pour.labels_mpa[row])) for row in np.flatnonzero(scored).tolist()]
 
 
-def _band(trials: Sequence[_Trial], sensor_share: float) -> Band:
+def _scaled_errors(trials: Sequence[_Trial], sensor_share: float) -> list[FloatArray]:
     """An estimate in doubt gets no interval, so it counts as inside, unless most are in doubt."""
-    doubted = np.mean([bool(estimate.doubts) for trial in trials for estimate, _ in trial])
-    return fit_band(
-        [
-            np.array(
-                [
-                    0.0
-                    if e.doubts and doubted < MAX_DOUBTED_SHARE
-                    else (e.strength_mpa - truth) / error_scale(e.strength_mpa, e.sensors, sensor_share)
-                    for e, truth in trial
-                ]
-            )
-            for trial in trials
-            if trial
-        ]
-    )
+    doubts = [bool(estimate.doubts) for trial in trials for estimate, _ in trial]
+    excuse_doubts = sum(doubts) < MAX_DOUBTED_SHARE * len(doubts)
+
+    def scaled(estimate: Estimate, truth_mpa: float) -> float:
+        if estimate.doubts and excuse_doubts:
+            return 0.0
+        scale = error_scale(estimate.strength_mpa, estimate.sensors, sensor_share)
+        return (estimate.strength_mpa - truth_mpa) / scale
+
+    return [np.array([scaled(*pair) for pair in trial]) for trial in trials if trial]
 
 
 def _sensor_share(unseen_mpa: FloatArray, labels_mpa: FloatArray, pools: IntArray) -> float:

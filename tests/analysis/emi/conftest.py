@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+from rebarlab.archive import Archive
+from rebarlab.methods import emi
+from rebarlab.readers import read
+from rebarlab.readers.purdue import FREQUENCIES_HZ, round_numbers
+from rebarlab.scan import Origin, Scan, ScanInfo, ScanState, Setup
+from rebarlab_analysis.emi.analyzer import load
+from rebarlab_analysis.emi.evaluation import leave_each_out
+
+
+@pytest.fixture(scope="session")
+def purdue(purdue_file):
+    return read(purdue_file)
+
+
+@pytest.fixture(scope="session")
+def trials(purdue):
+    return leave_each_out(purdue)
+
+
+@pytest.fixture(scope="session")
+def shipped():
+    return load(None)
+
+
+@pytest.fixture(scope="session")
+def make_round():
+    def make(points, label, *, subject="pour", frequencies_hz=FREQUENCIES_HZ, origin=Origin.REPLAYED):
+        info = ScanInfo(
+            id=f"{subject} {label}",
+            subject=subject,
+            method=emi.METHOD,
+            origin=origin,
+            state=ScanState.COMPLETE,
+            points=len(points),
+            planned_points=len(points),
+        )
+        return Scan(info, Setup(emi.layout(frequencies_hz), {emi.BASELINE: label == "baseline"}), points)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def as_rounds(purdue, make_round):
+    """A slab as the daemon would record it: a baseline round, then one scan per round."""
+
+    def convert(name):
+        rows = np.concatenate([scan.points for scan in purdue.scans_of(name)])
+        sweeps = emi.layout(FREQUENCIES_HZ).blank(len(rows))
+        for column in sweeps.dtype.names:
+            sweeps[column] = rows[column]
+        first = np.unique(rows["channel"], return_index=True)[1]
+        baseline = sweeps[first]
+        baseline["resistance"] = rows["baseline_resistance"][first]
+        baseline["reactance"] = rows["baseline_reactance"][first]
+        baseline["age"], baseline["temperature"] = 4.0, np.nan
+        numbers = round_numbers(rows["channel"], rows["age"])
+        rounds = [make_round(sweeps[numbers == n], n, subject=name) for n in range(numbers.max() + 1)]
+        return purdue.subjects[name], [make_round(baseline, "baseline", subject=name), *rounds]
+
+    return convert
+
+
+@pytest.fixture(scope="session")
+def some_slabs(purdue):
+    def pick(*names):
+        return Archive({n: purdue.subjects[n] for n in names}, [s for n in names for s in purdue.scans_of(n)])
+
+    return pick

@@ -1,0 +1,123 @@
+import h5py
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from rebarlab.archive import Archive
+from rebarlab.errors import InputError
+from rebarlab.result import OUT_OF_RANGE
+from rebarlab.subject import CrushTest, Location
+from rebarlab_analysis.emi import crush
+from rebarlab_analysis.emi.analyzer import load
+from rebarlab_analysis.emi.evaluation import evaluate, score, tables
+from rebarlab_analysis.emi.model import default_file
+from rebarlab_analysis.emi.sweeps import gather
+from rebarlab_analysis.emi.training import train
+from rebarlab_analysis.model_file import load_model, save_model
+
+SOUND_SLABS = [f"slab {number}" for number in range(1, 7)]
+PAPER_CNN_MAE_MPA = 6.34
+
+
+def test_labels_from_crush_tests_are_the_files_labels_row_for_row(purdue, purdue_file):
+    labels = []
+    for name, pour in purdue.subjects.items():
+        sweeps = gather(pour, purdue.scans_of(name))
+        labels.append(crush.labels_mpa(pour, sweeps)[np.argsort(sweeps.scan)])
+    with h5py.File(purdue_file) as file:
+        np.testing.assert_allclose(np.concatenate(labels), file["Label"][:].ravel(), rtol=1e-12)
+
+
+def test_unseen_slabs_are_estimated_better_than_by_the_papers_network(trials):
+    assert score(*(trial.plain for trial in trials.values())).mae_mpa < 2 / 3 * PAPER_CNN_MAE_MPA
+    assert score(*(trials[name].plain for name in SOUND_SLABS)).mae_mpa < 2.5
+
+
+def test_lower_bounds_are_safe_on_every_unseen_slab_without_flagging_everything(trials):
+    for trial in trials.values():
+        assert score(trial.plain).too_high_percent <= 10
+        assert score(trial.corrected).too_high_percent <= 10
+    weak = trials["slab 7"].plain
+    assert score(weak.where(weak.age_h > 27)).too_high_percent <= 10
+    sound = score(*(trials[name].plain for name in SOUND_SLABS))
+    assert sound.no_bound_percent <= 15
+    assert sound.inside_percent >= 90
+
+
+def test_one_crush_test_rescues_the_weak_slab(trials):
+    weak = trials["slab 7"].corrected
+    assert score(weak).mae_mpa <= 2
+    assert np.nanmax(weak.low_mpa) < 27.6
+    assert score(*(trial.corrected for trial in trials.values())).mae_mpa <= 4
+
+
+def test_a_left_out_slab_is_not_taken_for_a_training_pour(trials, purdue):
+    for name, trial in trials.items():
+        verdict = trial.analyzer.assess_subject(purdue.subjects[name], purdue.scans_of(name), [])
+        codes = {flag.code for flag in verdict.flags}
+        assert "trained_on_pour" not in codes
+        assert (OUT_OF_RANGE in codes) == (name == "slab 7")
+        assert name not in trial.analyzer.card.data
+        assert "Purdue" in trial.analyzer.card.credit
+
+
+def test_the_tables_count_every_row_of_the_file(trials):
+    plain, late, corrected = tables(trials)
+    assert [row[1] for row in plain.rows] == [130, 133, 131, 179, 399, 379, 380, 1731]
+    assert late.rows[-1][1] < corrected.rows[-1][1] < 1731
+
+
+def test_the_shipped_model_is_what_training_gives_today(purdue, shipped, tmp_path):
+    steps = []
+    model = train(purdue, name="again", progress=lambda *step: steps.append(step))
+    assert steps == [(done, len(steps)) for done in range(1, len(steps) + 1)]
+    save_model(model, tmp_path / "again.npz")
+    rebuilt = load(load_model(tmp_path / "again.npz"))
+    pour = replace(purdue.subjects["slab 4"], crush_tests=(CrushTest(24, 12),))
+    new, old = (a.assess_subject(pour, purdue.scans_of("slab 4"), []).curves[0] for a in (rebuilt, shipped))
+    for part in ("y", "low", "high"):
+        np.testing.assert_allclose(*(np.array(getattr(c, part), dtype=float) for c in (new, old)), atol=0.02)
+    assert rebuilt.card.valid_range == shipped.card.valid_range
+
+
+def test_a_lab_trains_on_rounds_with_three_crush_tests_a_pour(as_rounds):
+    subjects, scans = {}, []
+    for name in ("slab 1", "slab 2", "slab 5"):
+        pour, rounds = as_rounds(name)
+        truth = [test for test in pour.crush_tests if test.location is Location.IN_PLACE]
+        tests = [min(truth, key=lambda test, age_h=age_h: abs(test.age_h - age_h)) for age_h in (24, 72, 672)]
+        subjects[name] = replace(pour, crush_tests=tuple(replace(test, check_only=False) for test in tests))
+        scans += rounds
+    model = train(Archive(subjects, scans), name="ours", credit="Our lab")
+    assert model.card.credit == "Our lab"
+    pour, rounds = as_rounds("slab 6")
+    young, two_weeks, old = load(model).assess_scans(pour, rounds, [rounds[3], rounds[-5], rounds[-1]])
+    value = two_weeks.values["strength_mpa"]
+    assert value.low < 39.99 < value.high
+    assert young.values["strength_mpa"].low is old.values["strength_mpa"].low is None
+
+
+def test_unusable_data_is_refused_with_the_cause(some_slabs, as_rounds):
+    with pytest.raises(InputError, match=r"at least 3 pours .* has 1: .*pours\.csv"):
+        train(some_slabs("slab 1"), name="few")
+    data = some_slabs("slab 1", "slab 2", "slab 3")
+    with pytest.raises(InputError, match="at least 4 pours"):
+        evaluate(data)
+    untested = data.subjects | {"slab 3": replace(data.subjects["slab 3"], crush_tests=())}
+    with pytest.raises(InputError, match="slab 3 needs crush tests"):
+        train(replace(data, subjects=untested), name="untested")
+    two = some_slabs("slab 1", "slab 2")
+    with pytest.raises(InputError, match=r"slab 3 has no usable sweep \(no baseline"):
+        train(replace(data, scans=two.scans + as_rounds("slab 3")[1][1:]), name="no baseline")
+    copies = [replace(scan, info=replace(scan.info, subject="copy")) for scan in two.scans_of("slab 2")]
+    subjects = two.subjects | {"copy": replace(two.subjects["slab 2"], name="copy")}
+    with pytest.raises(InputError, match="slab 2 and copy have a sensor's baseline in common"):
+        train(Archive(subjects, two.scans + copies), name="twice")
+
+
+def test_a_damaged_or_newer_model_is_refused():
+    model = default_file()
+    with pytest.raises(InputError, match="train it again"):
+        load(replace(model, arrays={}))
+    with pytest.raises(InputError, match="upgrade rebarlab"):
+        load(replace(model, settings=b'{"format": 99}'))
