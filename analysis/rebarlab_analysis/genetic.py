@@ -24,7 +24,7 @@ class Settings(NamedTuple):
     elite_share: float = 0.05
 
 
-@njit(cache=True)
+@njit(cache=True, inline="always")
 def _select(costs: FloatArray, entrants: int, rng: np.random.Generator) -> int:
     winner = int(rng.random() * len(costs))
     for _ in range(entrants - 1):

@@ -13,7 +13,7 @@ from rebarlab_analysis.analyzer import Analyzer
 from rebarlab_analysis.mfl import evidence
 from rebarlab_analysis.mfl.bar_fit import prepare
 from rebarlab_analysis.mfl.calibrated import Calibrated, Standoff
-from rebarlab_analysis.mfl.checks import Problem, check_bar, check_fit, check_samples, problem
+from rebarlab_analysis.mfl.checks import TURNED_OVER, Problem, check_bar, check_fit, check_samples, problem
 from rebarlab_analysis.mfl.curve_fit import fit_curve
 from rebarlab_analysis.mfl.estimate import COVER, estimate, withheld
 from rebarlab_analysis.mfl.measurement import Features, Measurement, measure, pool
@@ -82,10 +82,7 @@ class MflAnalyzer:
         unseen = check_bar(measurement, abs(settings.weakest_ut_mm))
         fault = unseen or check_fit(measurement, settings.limits)
         if measurement.signal_ut_mm * settings.weakest_ut_mm < 0 and not unseen:
-            fault = problem(
-                OUT_OF_RANGE,
-                "The field has the opposite sign to the references'. Turn both magnets over and scan again.",
-            )
+            fault = problem(OUT_OF_RANGE, TURNED_OVER)
         problems += [one for one in (fault, standoff.problem) if one]
         has_bar = not (unseen and unseen.flag.code == "no_bar")
         return _Examined(waveforms, problems, measurement if has_bar else None, standoff)
@@ -146,8 +143,8 @@ class MflAnalyzer:
         ]
         flags = {flag.code: flag for _, one in usable or pairs for flag in one.flags}
         repeats = _repeats_table(pairs)
-        examined = {_label(scan) + "\0" + scan.info.id: self._examine(scan) for scan, _ in usable}
-        features = {key: one.measurement.features for key, one in examined.items() if one.measurement}
+        examined = {scan: self._examine(scan) for scan, _ in usable}
+        features = {scan: one.measurement.features for scan, one in examined.items() if one.measurement}
         standoffs = [one.standoff for one in examined.values() if one.standoff]
         if not features:
             return Assessment(values=pairs[-1][1].values, flags=tuple(flags.values()), tables=(repeats,))
@@ -163,15 +160,15 @@ class MflAnalyzer:
             values=verdict.values, flags=(*flags.values(), *verdict.flags), tables=(repeats, *verdict.tables)
         )
 
-    def _disagreement(self, repeats: dict[str, Features]) -> Problem | None:
+    def _disagreement(self, repeats: dict[Scan, Features]) -> Problem | None:
         assert self._calibrated is not None
-        depth_sds_mm = {key: self._calibrated.model.cover_error(one).sd for key, one in repeats.items()}
-        for (key, one), (other_key, other) in itertools.combinations(repeats.items(), 2):
-            depth_sd_mm = np.hypot(depth_sds_mm[key], depth_sds_mm[other_key])
+        depth_sds_mm = {scan: self._calibrated.model.cover_error(one).sd for scan, one in repeats.items()}
+        for (scan, one), (other_scan, other) in itertools.combinations(repeats.items(), 2):
+            depth_sd_mm = np.hypot(depth_sds_mm[scan], depth_sds_mm[other_scan])
             signal_sd = np.linalg.norm([one.sd(by_strength=1), other.sd(by_strength=1), SIGNAL_REPEATABILITY])
             apart_mm, apart = abs(one.depth_mm - other.depth_mm), abs(one.strength - other.strength)
             if max(apart_mm / depth_sd_mm, apart / signal_sd) > DISAGREEMENT_SDS:
-                first, second = (name.partition("\0")[0] for name in (key, other_key))
+                first, second = _label(scan), _label(other_scan)
                 return problem(
                     "repeats_disagree",
                     f"Scans {first} and {second} differ by {apart_mm:.1f} mm in depth and "

@@ -3,19 +3,23 @@
 import numpy as np
 from msgspec import Struct
 
-from rebarlab.arrays import FloatArray
+from rebarlab.arrays import BoolArray, FloatArray
 from rebarlab_analysis.mfl.field_model import Bar, Common, Geometry, Prediction, Rig, Sensor
 from rebarlab_analysis.mfl.waveforms import MAD_TO_SD, Waveforms, filter_all, noise_ut
 
 FITTED_COMPONENTS = [0, 2]  # By is nearly zero by symmetry
 TILT_SD_RAD = np.radians(3.0)
+MAGNETS_SD_MM = 2.0
 SERIES_SD = (3.0, 6.0)  # how far a specimen's two series terms stray from the rig's usual ones
 SPIKE_SDS = 5.0  # Tukey's biweight reaches zero here
 MIN_DEPTH_MM = 2.0
 SEED_DEPTHS_MM = np.geomspace(6, 200, 12)
 SEED_POINTS = 24
 MAX_ITERATIONS = 40
-REACH_MM = 70.0  # from the bar; further out the series needs more terms
+CREST_MM = 25.0  # about half the width of the peak in Bz
+# Over a longer stretch, or further from the bar, the series would need more terms.
+WINDOW_MM = 100.0
+REACH_MM = 65.0
 
 
 class Readings(Struct, frozen=True, eq=False):
@@ -53,15 +57,42 @@ def prepare(
     filtered_ut = filter_all(values_ut) - rig.sensors[:, [Sensor.OFFSET_X, Sensor.OFFSET_Z]]
     near = np.ones(len(position_mm), dtype=bool)
     if np.ptp(position_mm) > 2 * REACH_MM:
-        bz_ut = filtered_ut[:, :, 1]
-        rise_ut = np.nan_to_num(np.abs(bz_ut - np.nanmedian(bz_ut, axis=0)))
-        near = np.abs(position_mm - position_mm[np.argmax(np.median(rise_ut, axis=1))]) <= REACH_MM
+        near = np.abs(position_mm - _crest_mm(position_mm, filtered_ut[:, :, 1])) <= REACH_MM
     bar, direction = _line_charge(position_mm[near], waveforms.heights_mm, filtered_ut[near])
     bar[[Bar.LOG_TERM, Bar.LINEAR_TERM]] = rig.common[[Common.LOG_TERM, Common.LINEAR_TERM]]
-    centre_mm = np.clip(direction * bar[Bar.POSITION], position_mm[0], position_mm[-1])
-    near = np.abs(position_mm - centre_mm) <= REACH_MM
-    geometry = Geometry(direction * position_mm[near], waveforms.heights_mm, standoff_mm, radius_mm)
+    near = _window(position_mm, direction * bar[Bar.POSITION])
+    by_ut = _filled(position_mm, filter_all(waveforms.field_ut[:, :, 1]))[near]
+    geometry = Geometry(direction * position_mm[near], waveforms.heights_mm, standoff_mm, radius_mm, by_ut)
     return Readings(geometry, values_ut[near], noise_ut(values_ut[near]), direction), bar
+
+
+def _window(position_mm: FloatArray, bar_mm: float) -> BoolArray:
+    """The stretch of the scan nearest the bar."""
+    first_mm, last_mm = position_mm[[0, -1]]
+    start_mm = max(min(bar_mm - WINDOW_MM / 2, last_mm - WINDOW_MM), first_mm)
+    from_bar_mm = np.abs(position_mm - np.clip(bar_mm, first_mm, last_mm))
+    return np.asarray(
+        (position_mm >= start_mm) & (position_mm <= start_mm + WINDOW_MM) & (from_bar_mm <= REACH_MM)
+    )
+
+
+def _filled(position_mm: FloatArray, values: FloatArray) -> FloatArray:
+    """Values [position, layer] with their gaps bridged."""
+    gaps = np.isnan(values.T)
+    return np.transpose(
+        [
+            np.interp(position_mm, position_mm[~gap], row[~gap])
+            for row, gap in zip(values.T, gaps, strict=True)
+        ]
+    )
+
+
+def _crest_mm(position_mm: FloatArray, bz_ut: FloatArray) -> float:
+    """Where Bz bends most. Over a long scan the magnets' own field changes more than a bar's, but slowly."""
+    middle_ut = _filled(position_mm, bz_ut).mean(axis=1)
+    before, after = (np.interp(position_mm + side * CREST_MM, position_mm, middle_ut) for side in (-1, 1))
+    inside = np.abs(position_mm - position_mm[[0, -1]].mean()) <= np.ptp(position_mm) / 2 - CREST_MM
+    return float(position_mm[np.argmax(np.abs(2 * middle_ut - before - after) * inside)])
 
 
 def _line_charge(
@@ -98,6 +129,7 @@ def usual_prior(rig: Rig) -> Prior:
     mean, precision = np.zeros((2, len(Bar)))
     mean[[Bar.LOG_TERM, Bar.LINEAR_TERM]] = rig.common[[Common.LOG_TERM, Common.LINEAR_TERM]]
     precision[[Bar.TILT, Bar.LOG_TERM, Bar.LINEAR_TERM]] = np.array([TILT_SD_RAD, *SERIES_SD]) ** -2.0
+    precision[Bar.MAGNETS_X] = MAGNETS_SD_MM**-2
     return Prior(mean, precision)
 
 
@@ -108,6 +140,15 @@ def _weigh(readings: Readings, prediction: Prediction) -> tuple[FloatArray, Floa
     scatter = max(MAD_TO_SD * float(np.median(np.abs(residual[present]))), readings.noise_ut)
     weights = np.maximum(1 - (residual / (SPIKE_SDS * scatter)) ** 2, 0) ** 2
     return residual, weights * present / scatter**2, scatter
+
+
+def _stepped(bar: FloatArray, step: FloatArray) -> FloatArray:
+    """The field is linear in each series term times the strength, so the step is taken in those products."""
+    moved, terms = bar + step, [Bar.LOG_TERM, Bar.LINEAR_TERM]
+    if moved[Bar.STRENGTH] * bar[Bar.STRENGTH] > 0:
+        moved[terms] = bar[terms] + step[terms] * bar[Bar.STRENGTH] / moved[Bar.STRENGTH]
+    moved[Bar.DEPTH] = max(moved[Bar.DEPTH], MIN_DEPTH_MM)
+    return moved
 
 
 def fit_bar(readings: Readings, rig: Rig, start: FloatArray, prior: Prior) -> BarFit:
@@ -126,8 +167,9 @@ def fit_bar(readings: Readings, rig: Rig, start: FloatArray, prior: Prior) -> Ba
             break
         cost = np.sum(weights * residual**2) + prior.precision @ (bar - prior.mean) ** 2
         while damping < 1e6:
-            trial = bar + np.linalg.solve(normal + damping * np.diag(np.diag(normal)), gradient)
-            trial[Bar.DEPTH] = max(trial[Bar.DEPTH], MIN_DEPTH_MM)
+            trial = _stepped(
+                bar, np.asarray(np.linalg.solve(normal + damping * np.diag(np.diag(normal)), gradient))
+            )
             attempt = Prediction(readings.geometry, trial, rig)
             left = residual + prediction.readings_ut - attempt.readings_ut
             if np.sum(weights * left**2) + prior.precision @ (trial - prior.mean) ** 2 < cost:
@@ -145,7 +187,7 @@ class Diagnosis(Struct, frozen=True):
 
     misfit: float  # the residuals' scatter over the noise
     set_aside: float  # the share of readings taken for spikes
-    foreign: float  # chi-squared, on four degrees of freedom, for a field from outside the scan
+    foreign: float  # chi-squared, for a field from outside the scan or a drift of the sensors
 
 
 def examine(fit: BarFit, readings: Readings, prior: Prior) -> tuple[FloatArray, Diagnosis]:

@@ -12,10 +12,10 @@ from rebarlab.methods import mfl
 from rebarlab.result import ModelCard
 from rebarlab_analysis.mfl import rig_fit
 from rebarlab_analysis.mfl.aco import Template
-from rebarlab_analysis.mfl.bar_fit import Diagnosis
+from rebarlab_analysis.mfl.bar_fit import Diagnosis, prepare
 from rebarlab_analysis.mfl.bar_model import Reference
 from rebarlab_analysis.mfl.calibrated import FORMAT, Board, Settings, Trial, to_model_file
-from rebarlab_analysis.mfl.checks import USUAL_LIMITS, check_bar, check_fit
+from rebarlab_analysis.mfl.checks import TURNED_OVER, USUAL_LIMITS, check_bar, check_fit
 from rebarlab_analysis.mfl.description import describe
 from rebarlab_analysis.mfl.field_model import Bar, Rig
 from rebarlab_analysis.mfl.measurement import Measurement, measure
@@ -56,7 +56,6 @@ def calibrate(
     steps = _Progress(STEPS_PER_SCAN * len(candidates), progress)
     radius_mm = float(np.mean([one.diameter_mm / 2 for one in sorted({c.bar_type for c in candidates})]))
     rig, measured, unused = _fit_references(candidates, radius_mm, steps.step)
-    _require_one_pole(measured)
     known = [Reference(c.specimen, c.bar_type, c.cover_mm, m.features) for c, m in measured.items()]
     trials, landings = cross_validate(known, radius_mm, steps.step)
     _require_credible_covers(known, trials)
@@ -91,9 +90,8 @@ def _fit_references(
         fitted = rig_fit.fit_rig(list(scans.values()), scan_done)
         measured = {}
         for one, scan in scans.items():
-            geometry = structs.replace(scan.readings.geometry, radius_mm=radius_mm)
-            readings = structs.replace(scan.readings, geometry=geometry)
-            measured[one] = measure(readings, scan.start, fitted.without[one.specimen])
+            rig, standoff_mm = fitted.without[one.specimen], scan.readings.geometry.standoff_mm
+            measured[one] = measure(*prepare(waveforms_of(one.scan), rig, standoff_mm, radius_mm), rig)
             scan_done()
         faults = _faults(measured)
         if not faults:
@@ -107,6 +105,8 @@ def _faults(measured: dict[Candidate, Measurement]) -> dict[Candidate, str]:
     faults = {
         one: found.flag.advice for one, m in measured.items() if (found := check_bar(m, usual_ut_mm / 10))
     }
+    pole = 1 if sum(np.sign(one.signal_ut_mm) for one in measured.values()) >= 0 else -1
+    faults = {one: TURNED_OVER for one, found in measured.items() if pole * found.signal_ut_mm < 0} | faults
     if faults:
         return faults
     limits = _limits(list(measured.values()), percentile=50, margin=2.0)
@@ -123,16 +123,6 @@ def _limits(measured: Sequence[Measurement], percentile: float, margin: float) -
     return Diagnosis(
         *(margin ** np.array([1, 1, 3]) * np.maximum(usual, structs.astuple(USUAL_LIMITS))).tolist()
     )
-
-
-def _require_one_pole(measured: dict[Candidate, Measurement]) -> None:
-    north = [one for one, found in measured.items() if found.signal_ut_mm > 0]
-    south = [one for one, found in measured.items() if found.signal_ut_mm < 0]
-    if north and south:
-        raise InputError(
-            f"{min(north, south, key=len)[0].label} was scanned with the magnets the other way up from most "
-            "references: turn both magnets over and scan it again"
-        )
 
 
 def _require_credible_covers(references: Sequence[Reference], trials: Sequence[Trial]) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from rebarlab.result import Flag
-from rebarlab_analysis.mfl.bar_fit import FITTED_COMPONENTS, REACH_MM, Diagnosis
+from rebarlab_analysis.mfl.bar_fit import REACH_MM, Diagnosis
 from rebarlab_analysis.mfl.field_model import Bar
 from rebarlab_analysis.mfl.measurement import Measurement
 from rebarlab_analysis.mfl.waveforms import Waveforms
@@ -20,7 +20,8 @@ MIN_SIGNAL_SHARE = 0.2  # of the weakest reference's
 MAX_DEPTH_SD_MM = 1.0
 MIN_MARGIN_DEPTHS = 0.25
 MAX_TILT_DEG = 6.0
-USUAL_LIMITS = Diagnosis(misfit=1.5, set_aside=0.08, foreign=30.0)
+USUAL_LIMITS = Diagnosis(misfit=1.5, set_aside=0.08, foreign=35.0)
+TURNED_OVER = "The field has the opposite sign to the references'. Turn both magnets over and scan again."
 
 
 class Problem(Struct, frozen=True):
@@ -51,12 +52,10 @@ def check_samples(waveforms: Waveforms) -> Iterator[Problem]:
         yield problem(
             "overflow",
             f"{overflows} readings were beyond the sensor's range. Choose a wider range and scan again.",
-            withholds=bool(
-                waveforms.overflowed[:, :, FITTED_COMPONENTS].mean(axis=0).max() > MAX_OVERFLOW_SHARE
-            ),
+            withholds=bool(waveforms.overflowed.mean(axis=0).max() > MAX_OVERFLOW_SHARE),
         )
     if missing:
-        too_many = bool(absent[:, :, FITTED_COMPONENTS].mean(axis=0).max() > MAX_MISSING_SHARE)
+        too_many = bool(absent.mean(axis=0).max() > MAX_MISSING_SHARE)
         outcome = (
             "Check the sensor board and its cable, and scan again." if too_many else "The rest were used."
         )
@@ -103,7 +102,8 @@ def check_fit(measurement: Measurement, limits: Diagnosis) -> Problem | None:
         return problem(
             "poor_fit",
             "One bar does not explain this field. Look for a second bar or other steel close by, check that "
-            "the magnets and the sensor board are as they were for the calibration, and scan again.",
+            "the bench, the magnets and the sensor board are as they were for the calibration, and scan "
+            "again. If a reference specimen gets this flag too, calibrate again.",
         )
     tilt_deg = abs(np.degrees(measurement.fit.bar[Bar.TILT]))
     if tilt_deg > MAX_TILT_DEG:

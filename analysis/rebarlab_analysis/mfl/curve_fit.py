@@ -9,6 +9,7 @@ from rebarlab_analysis.mfl import curve_search
 
 MIN_POINTS = 2 * curve_search.PARAMETERS
 PEAK_GRID = 501
+FINALISTS = 4  # polished again on all points
 
 
 class Search(Struct, frozen=True):
@@ -21,7 +22,7 @@ class Search(Struct, frozen=True):
 
 
 PAPER_SEARCH = Search(Settings())
-DEFAULT_SEARCH = Search(Settings(population=12, generations=4), runs=12, points=32, polish_steps=40)
+DEFAULT_SEARCH = Search(Settings(population=6, generations=2), runs=32, points=48, polish_steps=70)
 
 
 class FittedCurve(Struct, frozen=True, eq=False):
@@ -76,7 +77,7 @@ def fit_curve(
     found, costs = np.empty((search.runs, curve_search.PARAMETERS)), np.empty(search.runs)
     curve_search.evolve(few_x, few_y, bipolar, search.genetic, np.random.default_rng(seed), found)
     curve_search.polish(few_x, few_y, bipolar, search.polish_steps, found, costs)
-    finalists = found[np.argsort(costs, kind="stable")[:2]]
+    finalists = found[np.argsort(costs, kind="stable")[:FINALISTS]]
     curve_search.polish(x, y, bipolar, 3 * search.polish_steps, finalists, costs)
     best = np.argmin(costs[: len(finalists)])
     rms_error_ut = range_ut * float(np.sqrt(max(costs[best], 0)))

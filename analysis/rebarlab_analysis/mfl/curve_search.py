@@ -10,7 +10,7 @@ from numba import njit
 from rebarlab.arrays import FloatArray
 from rebarlab_analysis.genetic import Settings, breed
 
-LOWEST = np.array([-3.0, -0.5, 0.01, -3.0, -0.5, 0.01, -3.0])
+LOWEST = np.array([-3.0, -0.5, 0.03, -3.0, -0.5, 0.03, -3.0])
 HIGHEST = np.array([3.0, 1.5, 1.5, 3.0, 1.5, 1.5, 3.0])
 PARAMETERS = len(LOWEST)
 _BIPOLAR_SCALE = np.sqrt(np.e)  # makes the derivative's peak 1, like the Gaussian's

@@ -101,7 +101,7 @@ def _quality(calibrated: Calibrated) -> Table:
 
 
 def _sensors(calibrated: Calibrated) -> Table:
-    sensors = calibrated.rig.sensors.copy()
+    sensors = calibrated.rig.sensors[:, : Sensor.LEAK_X].copy()
     sensors[:, [Sensor.GAIN_X, Sensor.GAIN_Z, Sensor.SKEW]] *= 100
     sensors[:, Sensor.ROLL] = np.degrees(sensors[:, Sensor.ROLL])
     # Scans show only how the layers differ: a gain or an offset that all share looks like the field's own.

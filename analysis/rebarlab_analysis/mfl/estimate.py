@@ -26,13 +26,13 @@ def estimate(features: Features, verdict: Verdict, model: BarModel, zones: Zones
     chances = {one: verdict.chances.get(one, 0.0) + 1e-12 for one in covers_mm}
     cover_mm = sum(chances[one] * covers_mm[one] for one in covers_mm) / sum(chances.values())
     below_mm, above_mm = model.cover_error(features).interval(INTERVAL_LEVEL)
-    several_sizes = len(set(covers_mm.values())) > 1
+    sizes = " or ".join(f"{mm:g}" for mm in sorted({one.diameter_mm for one in covers_mm}))
     values = {
         COVER: Value(
             round(cover_mm, 2),
             low=math.floor(100 * (min(covers_mm.values()) + below_mm)) / 100,
             high=math.ceil(100 * (max(covers_mm.values()) + above_mm)) / 100,
-            note="The interval covers each possible diameter." if several_sizes else "",
+            note=f"For a bar of {sizes} mm. One that is 2 mm thicker would have up to 1 mm less cover.",
         )
     }
     among = f"Among the calibrated bar types: {', '.join(map(str, model.types))}."

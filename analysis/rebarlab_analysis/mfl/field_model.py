@@ -29,6 +29,7 @@ class Bar(enum.IntEnum):
     LINEAR_TERM = 5
     UNIFORM_X = 6  # uT
     UNIFORM_Z = 7
+    MAGNETS_X = 8  # mm, how far the magnets stand to one side of the bar
 
 
 class Sensor(enum.IntEnum):
@@ -42,6 +43,8 @@ class Sensor(enum.IntEnum):
     SKEW = 5  # the share of Bz that the X axis reads
     SHIFT_X = 6  # mm
     SHIFT_Z = 7
+    LEAK_X = 8  # the share of By that each axis reads
+    LEAK_Z = 9
 
 
 class Common(enum.IntEnum):
@@ -70,12 +73,13 @@ class Rig(Struct, frozen=True, eq=False):
 
 
 class Geometry(Struct, frozen=True, eq=False):
-    """Where the readings were taken, and the radius of the bar that is assumed for its dipole."""
+    """What the model takes as given. `by_ut` is [position, layer]; the radius sets the bar's dipole."""
 
     position_mm: FloatArray
     heights_mm: FloatArray
     standoff_mm: float
     radius_mm: float
+    by_ut: FloatArray
 
 
 class Prediction:
@@ -97,7 +101,7 @@ class Prediction:
         self._uniform = complex(bar[Bar.UNIFORM_X], bar[Bar.UNIFORM_Z])
         self._dipole = (geometry.radius_mm * self._place / self._squared) ** 2
 
-        across = self._place.real / CURVATURE_LENGTH_MM
+        across = (self._place.real - bar[Bar.MAGNETS_X]) / CURVATURE_LENGTH_MM
         above = (geometry.heights_mm + geometry.standoff_mm - MAGNET_CENTRE_MM) / CURVATURE_LENGTH_MM
         self._across = across
         self._curvature = 2 * across * above + 1j * (across**2 + 3 * above**2)
@@ -110,7 +114,11 @@ class Prediction:
             + curvature * self._curvature
             + gradient * across
         )
-        self.readings_ut = self._sensed(self._field) + rig.sensors[:, [Sensor.OFFSET_X, Sensor.OFFSET_Z]]
+        self._by_ut = geometry.by_ut
+        leak_ut = geometry.by_ut[..., None] * rig.sensors[:, [Sensor.LEAK_X, Sensor.LEAK_Z]]
+        self.readings_ut = (
+            self._sensed(self._field) + rig.sensors[:, [Sensor.OFFSET_X, Sensor.OFFSET_Z]] + leak_ut
+        )
 
     def _sensed(self, field: ComplexArray) -> FloatArray:
         """Fields [..., position, layer] as the sensors' two axes see them."""
@@ -134,7 +142,8 @@ class Prediction:
         by_tilt = by_z * self._arm.real - by_x * self._arm.imag - 1j * self._field
         by_strength = self._series * self._place
         uniform = [1 + self._dipole, 1j * (1 - self._dipole)]
-        return self._sensed(np.array([-by_x, by_z, by_tilt, by_strength, tail * self._log, tail, *uniform]))
+        series = [by_strength, tail * self._log, tail]
+        return self._sensed(np.array([-by_x, by_z, by_tilt, *series, *uniform, -self._magnets_by_x]))
 
     def by_rig(self) -> FloatArray:
         """Derivatives [Rig.vector, position, layer, axis]."""
@@ -144,6 +153,7 @@ class Prediction:
         for axis in (0, 1):
             own[Sensor.GAIN_X + axis, ..., axis] = sensed[..., axis] / self._gain[:, axis]
             own[Sensor.OFFSET_X + axis, ..., axis] = 1
+            own[Sensor.LEAK_X + axis, ..., axis] = self._by_ut
         own[Sensor.SKEW, ..., 0] = (self._field * self._turn).imag * self._gain[:, 0]
         cosine, sine = np.cos(self._bar[Bar.TILT]), np.sin(self._bar[Bar.TILT])
         own[[Sensor.ROLL, Sensor.SHIFT_X, Sensor.SHIFT_Z]] = self._sensed(
@@ -155,6 +165,10 @@ class Prediction:
         return np.concatenate([common, (layers * own).reshape(-1, *sensed.shape)])
 
     def by_foreign_field(self) -> FloatArray:
-        """Readings [4, position, layer, axis] of the first terms that steel outside the scan would add."""
+        """Readings [term, position, layer, axis] of what the model leaves out.
+
+        These are the first terms of the field of steel outside the scan, and a drift of each upper layer.
+        """
         term = (self._place - self._place.mean()).conjugate() / CURVATURE_LENGTH_MM
-        return self._sensed(np.array([term, 1j * term, term**2, 1j * term**2]))
+        drifts = [axis * layer + 0 * term for layer in np.eye(term.shape[1])[1:] for axis in (1, 1j)]
+        return self._sensed(np.array([term, 1j * term, term**2, 1j * term**2, *drifts]))

@@ -11,13 +11,14 @@ from msgspec import Struct
 
 from rebarlab.arrays import FloatArray
 from rebarlab_analysis.mfl.bar_fit import BarFit, Prior, Readings, fit_bar, usual_prior
-from rebarlab_analysis.mfl.field_model import Bar, Common, Rig
+from rebarlab_analysis.mfl.field_model import Bar, Common, Rig, Sensor
 
-ROUNDS = 7
+ROUNDS = 8
+ROUGH_ROUNDS = 4
 PLACEMENT_SD_MM = 0.4  # how far a specimen's real depth strays from the stated one
 # Generous spreads, in the order of `Sensor` and `Common`. They settle only what the scans leave open,
 # such as the gain that all sensors share.
-SENSOR_SD = (0.05, 0.05, 10.0, 10.0, np.radians(2.0), 0.01, 0.3, 0.3)
+SENSOR_SD = (0.05, 0.05, 10.0, 10.0, np.radians(2.0), 0.01, 0.3, 0.3, 0.02, 0.02)
 COMMON_SD = (10.0, 10.0, 10.0, 10.0, 30.0)
 _TIED = ([Bar.LOG_TERM, Bar.LINEAR_TERM, Bar.DEPTH], [Common.LOG_TERM, Common.LINEAR_TERM, Common.HEIGHT])
 
@@ -43,17 +44,19 @@ def ideal_rig(layers: int) -> Rig:
 def fit_rig(scans: Sequence[KnownScan], scan_done: Callable[[], None]) -> RigFit:
     """Calls `scan_done` ROUNDS times for each scan."""
     layers = len(scans[0].readings.geometry.heights_mm)
-    precision = np.diag(Rig(np.tile(SENSOR_SD, (layers, 1)), np.array(COMMON_SD)).vector ** -2.0)
+    spreads = np.diag(Rig(np.tile(SENSOR_SD, (layers, 1)), np.array(COMMON_SD)).vector ** -2.0)
     names = [scan.specimen for scan in scans]
     specimens = list(dict.fromkeys(names))
     bars = [scan.start for scan in scans]
     rig = ideal_rig(layers)
-    rig.common[Common.HEIGHT] = np.median([scan.start[Bar.DEPTH] - scan.depth_mm for scan in scans])
-    for _ in range(ROUNDS):
+    for number in range(ROUNDS):
+        # Until the sensors' errors are small, they would drive whatever the scans fix only weakly.
+        is_rough = number < ROUGH_ROUNDS
+        precision = spreads + _shared_offset_pin(layers) * is_rough
         normals = np.zeros((len(specimens), *precision.shape))
         gradients = np.zeros((len(specimens), len(precision)))
         for index, scan in enumerate(scans):
-            prior = _known_prior(rig, scan.depth_mm, repeats=names.count(scan.specimen))
+            prior = _known_prior(rig, scan.depth_mm, repeats=1 if is_rough else names.count(scan.specimen))
             fit = fit_bar(scan.readings, rig, bars[index], prior)
             bars[index] = fit.bar
             normal, gradient = _eliminate_bar(fit, prior)
@@ -68,6 +71,16 @@ def fit_rig(scans: Sequence[KnownScan], scan_done: Callable[[], None]) -> RigFit
         for index, name in enumerate(specimens)
     }
     return RigFit(rig, without)
+
+
+def _shared_offset_pin(layers: int) -> FloatArray:
+    """A precision that holds the layers' mean offset at zero. Only the bar's dipole shows it."""
+    directions = []
+    for offset in (Sensor.OFFSET_X, Sensor.OFFSET_Z):
+        rig = ideal_rig(layers)
+        rig.sensors[:, offset] = 100.0
+        directions.append(rig.vector)
+    return np.transpose(directions) @ np.array(directions)
 
 
 def _known_prior(rig: Rig, depth_mm: float, repeats: int) -> Prior:

@@ -1,0 +1,285 @@
+import json
+
+import msgspec
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec import structs
+
+from rebarlab.archive import Archive
+from rebarlab.methods import mfl
+from rebarlab.result import OUT_OF_RANGE, Assessment
+from rebarlab.scan import Origin
+from rebarlab.subject import Specimen
+from rebarlab_analysis.mfl.analyzer import load
+from rebarlab_analysis.mfl.calibration import calibrate
+from rebarlab_sim.mfl.head import SensorHead
+from rebarlab_sim.mfl.mounting import mount
+from rebarlab_sim.mfl.scans import simulate_scan
+from rebarlab_sim.mfl.specimens import BAR_TYPES, Block, block_for
+
+SPECIMEN = Specimen(name="S1", cover_mm=33.0, diameter_mm=12.0, steel_class="A-IIIN")
+KEYS = ["cover_mm", "diameter_mm", "steel_class"]
+(BAR,) = block_for(SPECIMEN).bars
+
+
+def scan_of(specimen=SPECIMEN, seed=0, **how):
+    return simulate_scan(specimen, seed=seed, **how)
+
+
+def assess(analyzer, scan, subject=SPECIMEN):
+    return analyzer.assess_scans(subject, [scan], [scan])[0]
+
+
+def assess_all(analyzer, scans):
+    return analyzer.assess_subject(SPECIMEN, scans, analyzer.assess_scans(SPECIMEN, scans, scans))
+
+
+def codes(result):
+    return [flag.code for flag in result.flags]
+
+
+def cover(result):
+    return result.values["cover_mm"]
+
+
+def width(result):
+    return cover(result).high - cover(result).low
+
+
+def is_withheld(result):
+    return list(result.values) == KEYS and all(v.value is None and v.note for v in result.values.values())
+
+
+def restated(scan, standoff_mm=None, origin=Origin.IMPORTED):
+    conditions = {} if standoff_mm is None else {mfl.STANDOFF: standoff_mm}
+    instruments = {} if origin == Origin.IMPORTED else scan.setup.instruments
+    setup = structs.replace(scan.setup, conditions=conditions, instruments=instruments)
+    return structs.replace(scan, info=structs.replace(scan.info, origin=origin), setup=setup)
+
+
+def analyzer_for(references, scans):
+    return load(calibrate(Archive(references.subjects, list(scans)), name="other"))
+
+
+@pytest.fixture(scope="module")
+def new_scans():
+    covers_mm = np.random.default_rng(5).uniform(20, 60, 60).tolist()
+    specimens = [
+        Specimen(name=f"T{n}", cover_mm=mm, diameter_mm=BAR_TYPES[n % 4][0], steel_class=BAR_TYPES[n % 4][1])
+        for n, mm in enumerate(covers_mm)
+    ]
+    return [(specimen, scan_of(specimen)) for specimen in specimens]
+
+
+@pytest.mark.parametrize("names", [None, ("R01", "R07", "R10", "R11", "R14", "R20")], ids=["twenty", "six"])
+def test_new_specimens_are_measured_and_lie_within_what_is_claimed(mfl_references, new_scans, names):
+    analyzer = analyzer_for(
+        mfl_references, (s for s in mfl_references.scans if not names or s.info.subject in names)
+    )
+    pairs = [(specimen, assess(analyzer, scan)) for specimen, scan in new_scans]
+    given = [(specimen, result) for specimen, result in pairs if not result.flags]
+    assert len(given) >= 57
+    assert np.sqrt(np.mean([(cover(r).value - s.cover_mm) ** 2 for s, r in given])) < 0.65
+    assert np.mean([cover(r).low <= s.cover_mm <= cover(r).high for s, r in given]) >= 0.85
+    assert np.mean([width(r) for _, r in given]) < 3
+    for key in KEYS[1:]:
+        assert np.mean([r.values[key].value == s.known_values()[key] for s, r in given]) >= 0.85
+        assert np.mean([s.known_values()[key] in r.values[key].possible for s, r in given]) >= 0.9
+        assert 0.15 < np.mean([len(r.values[key].possible) == 1 for _, r in given]) < 1
+
+
+def test_an_uncertain_diameter_widens_the_cover(mfl_analyzer, new_scans):
+    results = [assess(mfl_analyzer, scan) for specimen, scan in new_scans if specimen.cover_mm < 50]
+    widths = {count: [] for count in (1, 2)}
+    for result in results:
+        widths[len(result.values["diameter_mm"].possible)].append(width(result))
+        assert "calibrated bar types" in result.values["steel_class"].note
+    # The radii differ by 1 mm, and the thicker bar's dipole makes it seem about 0.3 mm shallower.
+    assert np.mean(widths[2]) - np.mean(widths[1]) == pytest.approx(0.7, abs=0.15)
+
+
+def test_the_evidence_overlays_the_data_and_survives_json(mfl_analyzer):
+    scan = scan_of()
+    result = assess(mfl_analyzer, scan)
+    assert [table.title for table in result.tables] == ["ACO attributes", "Physical fit", "Rough-set zone"]
+    assert [row[0] for row in result.tables[0].rows][:4] == ["Bx1", "By1", "Bz1", "Bx2"]
+    assert result.tables[0].rows[2][2] > 0.95
+    assert [curve.group for curve in result.curves] == ["ga"] * 9 + ["fit"] * 6
+    for curve in result.curves:
+        data = scan["field"][:, int(curve.name[2]) - 1, "xyz".index(curve.name[1])]
+        assert np.median(np.abs(np.interp(curve.x, scan["position"], data) - curve.y)) < 0.15
+    assert msgspec.json.decode(msgspec.json.encode(result), type=Assessment) == result
+
+
+def test_known_values_never_enter_and_results_repeat(mfl_analyzer):
+    liar = Specimen(name="S1", cover_mm=55.0, diameter_mm=10.0, steel_class="A-I")
+    assert assess(mfl_analyzer, scan_of(), liar) == assess(mfl_analyzer, scan_of())
+
+
+@pytest.mark.parametrize(
+    "positions_mm",
+    [
+        np.arange(95, -1, -1),
+        np.arange(0, 96, 4),
+        np.arange(5, 80, 0.1),
+        np.arange(-200, 150),
+        np.arange(96) ** 1.2 / 2.5,
+    ],
+    ids=["backwards", "coarse", "fine", "long", "uneven"],
+)
+def test_other_lengths_steps_and_directions(mfl_analyzer, positions_mm):
+    result = assess(mfl_analyzer, scan_of(positions_mm=positions_mm))
+    assert cover(result).value == pytest.approx(cover(assess(mfl_analyzer, scan_of())).value, abs=0.3)
+
+
+def test_positions_that_count_against_the_sensors_x_axis(mfl_analyzer):
+    mirrored = scan_of()
+    mirrored.points["position"] = 500 - mirrored.points["position"]
+    result = assess(mfl_analyzer, mirrored)
+    assert cover(result).value == pytest.approx(cover(assess(mfl_analyzer, scan_of())).value, abs=0.05)
+    assert result.tables[1].rows[0][1] == pytest.approx(465, abs=2)
+
+
+def test_spikes_and_a_few_gaps_hardly_move_the_cover(mfl_analyzer):
+    scan, rng = scan_of(), np.random.default_rng(0)
+    field = scan.points["field"]
+    field[rng.random(field.shape) < 0.03] += 80
+    field[rng.random(field.shape) < 0.1] = np.nan
+    result = assess(mfl_analyzer, scan)
+    assert codes(result) == ["missing_samples"]
+    assert cover(result).value == pytest.approx(cover(assess(mfl_analyzer, scan_of())).value, abs=0.15)
+
+
+def dead_layer():
+    scan = scan_of()
+    scan.points["field"][:, 1] = np.nan
+    return scan
+
+
+def with_cover(cover_mm):
+    return structs.replace(SPECIMEN, cover_mm=cover_mm)
+
+
+FAULTS = [
+    (
+        "overflow",
+        lambda: scan_of(
+            with_cover(20.0),
+            range_gauss=0.88,
+            widen_on_overflow=False,
+            mounted=mount(block_for(with_cover(20.0)), 0, magnet_strength=1.5),
+        ),
+    ),
+    ("missing_samples", dead_layer),
+    ("too_few_points", lambda: scan_of(positions_mm=np.arange(0, 96, 10))),
+    ("no_bar", lambda: scan_of(block=Block())),
+    ("no_bar", lambda: scan_of(mounted=mount(Block((BAR,)), 0, magnet_strength=0.0))),
+    ("low_snr", lambda: scan_of(with_cover(58.0), head=SensorHead(noise_ut=3.0))),
+    ("off_centre", lambda: scan_of(positions_mm=np.arange(33, 129))),
+    ("poor_fit", lambda: scan_of(block=Block((BAR, structs.replace(BAR, x_mm=65.0))))),
+    ("poor_fit", lambda: scan_of(block=Block((BAR, structs.replace(BAR, x_mm=135.0))))),
+    (OUT_OF_RANGE, lambda: scan_of(with_cover(14.0))),
+    (OUT_OF_RANGE, lambda: scan_of(with_cover(68.0))),
+    (OUT_OF_RANGE, lambda: scan_of(mounted=mount(Block((BAR,)), 0, magnet_strength=-1.0))),
+    (OUT_OF_RANGE, lambda: scan_of(structs.replace(SPECIMEN, diameter_mm=20.0))),
+    ("wrong_calibration", lambda: scan_of(head=SensorHead(seed=1))),
+    ("wrong_calibration", lambda: restated(scan_of(), 1.0, Origin.MEASURED)),
+    ("wrong_calibration", lambda: restated(scan_of(), 1.0, Origin.IMPORTED)),
+]
+
+
+@pytest.mark.parametrize(("code", "make"), FAULTS)
+def test_a_bad_scan_is_flagged_and_its_values_withheld(mfl_analyzer, code, make):
+    scan = make()
+    result = assess(mfl_analyzer, scan)
+    assert code in codes(result)
+    assert is_withheld(result)
+    whole = assess_all(mfl_analyzer, [scan])
+    assert code in codes(whole)
+    assert is_withheld(whole)
+
+
+@pytest.mark.filterwarnings("error")
+@given(
+    count=st.sampled_from([0, 1, 15, 16, 40, 200]),
+    step_mm=st.sampled_from([0, 1e-6, 1, 7, 1e4, np.nan]),
+    level_ut=st.sampled_from([0, 50, 1e6, 1e300, np.inf, np.nan]),
+    noise_ut=st.sampled_from([0, 0.1, 1e4]),
+    gaps=st.sampled_from([0, 0.15, 0.9]),
+)
+def test_nonsense_gets_flags_and_never_a_number(mfl_analyzer, count, step_mm, level_ut, noise_ut, gaps):
+    rng, points = np.random.default_rng(0), mfl.layout().blank(count)
+    points["position"] = step_mm * np.arange(count)
+    points["field"] = level_ut + noise_ut * rng.standard_normal((count, 3, 3))
+    points["field"][rng.random((count, 3, 3)) < gaps] = np.nan
+    result = assess(mfl_analyzer, structs.replace(scan_of(positions_mm=[0]), points=points))
+    assert result.flags
+    assert is_withheld(result)
+    json.dumps(msgspec.to_builtins(result), allow_nan=False)
+
+
+def test_without_a_calibration_the_waveforms_are_still_described():
+    analyzer = load(None)
+    result = assess(analyzer, scan_of())
+    assert analyzer.card is None
+    assert codes(result) == ["no_calibration"]
+    assert is_withheld(result)
+    _, amplitude_ut, correlation, offset_ut, *_ = result.tables[0].rows[2]
+    assert correlation is None
+    assert (offset_ut, offset_ut + amplitude_ut) == pytest.approx(
+        np.percentile(scan_of()["field"][:, 0, 2], [1, 97]), abs=1
+    )
+    assert len(result.curves) == 9
+
+
+def test_the_standoff_enters_millimetre_for_millimetre(mfl_analyzer):
+    usual_mm = cover(assess(mfl_analyzer, scan_of())).value
+    assert cover(assess(mfl_analyzer, scan_of(standoff_mm=5.0))).value == pytest.approx(usual_mm, abs=0.2)
+    misstated = restated(scan_of(), 3.0, Origin.SIMULATED)
+    assert cover(assess(mfl_analyzer, misstated)).value == pytest.approx(usual_mm - 2, abs=0.2)
+
+
+def test_an_unknown_standoff_withholds_the_cover_alone(mfl_analyzer):
+    scan = restated(scan_of(), None, Origin.SIMULATED)
+    for result in (assess(mfl_analyzer, scan), assess_all(mfl_analyzer, [scan])):
+        assert codes(result) == ["standoff_unknown"]
+        assert cover(result).value is None
+        assert 12 in result.values["diameter_mm"].possible
+
+
+@pytest.mark.parametrize("stated_mm", [4.0, None])
+def test_imported_scans_take_the_references_standoff_unless_they_state_one(mfl_references, stated_mm):
+    scans = [restated(scan_of(one, standoff_mm=4.0), stated_mm) for one in mfl_references.subjects.values()]
+    analyzer = analyzer_for(mfl_references, scans)
+    silent = assess(analyzer, restated(scan_of(standoff_mm=4.0)))
+    lower = assess(analyzer, restated(scan_of(standoff_mm=0.5), 0.5))
+    assert [cover(silent).value, cover(lower).value] == pytest.approx([33, 33], abs=0.8)
+    assert codes(silent) == []
+    assert codes(lower) == ([] if stated_mm else ["standoff_not_calibrated"])
+    assert (width(lower) > width(silent) + 0.5) == (stated_mm is None)
+
+
+def test_references_at_several_standoffs_lend_none(mfl_references):
+    heights = zip(mfl_references.subjects.values(), [1.0, 4.0] * 10, strict=True)
+    analyzer = analyzer_for(mfl_references, (restated(scan_of(s, standoff_mm=mm), mm) for s, mm in heights))
+    assert cover(assess(analyzer, restated(scan_of()))).value is None
+
+
+def test_repeats_are_combined_without_averaging_away_what_they_share(mfl_analyzer):
+    scans = [scan_of(seed=seed) for seed in range(9)]
+    whole = assess_all(mfl_analyzer, scans)
+    assert codes(whole) == []
+    assert cover(whole).value == pytest.approx(33, abs=0.35)
+    assert 0.8 < width(whole) / width(assess(mfl_analyzer, scans[0])) <= 1.01
+
+
+def test_a_bad_repeat_is_left_out_and_one_that_disagrees_is_flagged(mfl_analyzer):
+    whole = assess_all(mfl_analyzer, [scan_of(), dead_layer()])
+    assert codes(whole) == ["scans_left_out"]
+    assert cover(whole) == cover(assess(mfl_analyzer, scan_of()))
+    whole = assess_all(mfl_analyzer, [scan_of(), scan_of(with_cover(38.0))])
+    assert codes(whole) == ["repeats_disagree"]
+    assert is_withheld(whole)
+    assert is_withheld(assess_all(mfl_analyzer, []))

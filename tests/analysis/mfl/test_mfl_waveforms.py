@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+from scipy.signal import medfilt
+
+from rebarlab_analysis.genetic import Settings
+from rebarlab_analysis.mfl.aco import Template, decompose
+from rebarlab_analysis.mfl.curve_fit import DEFAULT_SEARCH, PAPER_SEARCH, Search, fit_curve
+from rebarlab_analysis.mfl.waveforms import median_filter, noise_ut
+
+X_MM = np.arange(96.0)
+FINE_MM = np.linspace(0, 95, 95001)
+
+
+def two_components(x_mm, bipolar):
+    total = 12.0
+    for amplitude, centre_mm, width_mm in ((40, 35.3, 14), (25, 36.1, 33)):
+        distance = (x_mm - centre_mm) / width_mm
+        total = total + amplitude * (distance if bipolar else 1) * np.exp(-(distance**2) / 2)
+    return total
+
+
+def noisy(values, sd=0.07):
+    return values + np.random.default_rng(0).normal(0, sd, values.shape)
+
+
+def test_the_median_filter_agrees_with_scipy_inside_the_scan():
+    values = np.random.default_rng(0).normal(size=50)
+    assert np.array_equal(median_filter(values)[1:-1], medfilt(values, 3)[1:-1])
+
+
+def test_the_median_filter_removes_spikes_at_the_ends_and_beside_gaps():
+    values = np.arange(20.0)
+    values[[0, 9, 19]], values[10] = 500, np.nan
+    filtered = median_filter(values)
+    assert np.flatnonzero(np.isnan(filtered)).tolist() == [10]
+    assert np.nanmax(np.abs(filtered - np.arange(20))) <= 3
+
+
+def test_noise_is_measured_through_a_signal_and_spikes():
+    values = noisy(np.tile(two_components(X_MM, True)[:, None], 30), sd=0.1)
+    values[::31] += 20
+    assert noise_ut(values) == pytest.approx(0.1, rel=0.15)
+
+
+def test_aco_is_range_pearson_and_minimum():
+    field, reference = np.random.default_rng(0).normal(size=(2, 40, 3, 3))
+    field[5, 1, 2] = np.nan
+    aco = decompose(field, reference)
+    own, other = np.delete(field[:, 1, 2], 5), np.delete(reference[:, 1, 2], 5)
+    assert (aco.amplitude_ut[1, 2], aco.offset_ut[1, 2]) == (np.ptp(own), own.min())
+    assert aco.correlation[1, 2] == pytest.approx(np.corrcoef(own, other)[0, 1])
+    assert np.isnan(decompose(field).correlation).all()
+
+
+def test_a_scaled_copy_at_other_positions_correlates_fully():
+    template = Template(X_MM, two_components(X_MM, True)[:, None, None])
+    other_mm = np.arange(-20, 80, 2.5)
+    field = 3 * two_components(other_mm, True)[:, None, None] - 50
+    assert decompose(field, template.at(other_mm)).correlation[0, 0] > 0.9999
+
+
+@pytest.mark.parametrize("bipolar", [True, False])
+def test_the_default_fit_reaches_the_noise_and_places_the_peak_between_samples(bipolar):
+    fitted = fit_curve(X_MM, noisy(two_components(X_MM, bipolar)), bipolar=bipolar)
+    assert np.abs(fitted.at(X_MM) - two_components(X_MM, bipolar)).max() < 0.08
+    assert fitted.peak_mm() == pytest.approx(FINE_MM[np.argmax(two_components(FINE_MM, bipolar))], abs=0.05)
+
+
+def test_the_papers_ga_beats_as_many_random_guesses():
+    values = noisy(two_components(X_MM, False))
+    guessing = Search(Settings(population=100 * 200, generations=0, elite_share=0.0))
+    evolved, guessed = (
+        np.median(
+            [fit_curve(X_MM, values, bipolar=False, search=search, seed=n).rms_error_ut for n in range(9)]
+        )
+        for search in (PAPER_SEARCH, guessing)
+    )
+    assert evolved < guessed / 2
+
+
+@pytest.mark.parametrize("search", [DEFAULT_SEARCH, PAPER_SEARCH])
+def test_a_seed_repeats_a_fit_exactly(search):
+    values = noisy(two_components(X_MM, True))
+    first, again, other = (fit_curve(X_MM, values, bipolar=True, search=search, seed=s) for s in (1, 1, 2))
+    assert np.array_equal(first.parameters, again.parameters)
+    assert not np.array_equal(first.parameters, other.parameters)
+
+
+def test_a_peak_beyond_the_scan_is_not_reported():
+    assert fit_curve(X_MM[20:45], two_components(X_MM[20:45], True), bipolar=True).peak_mm() is None
