@@ -15,6 +15,7 @@ from rebarlab_analysis.mfl.field_model import Bar, Common, Rig, Sensor
 
 ROUNDS = 8
 ROUGH_ROUNDS = 4
+ROUGH_REPEATS = 3  # of each specimen; more would only cost time
 PLACEMENT_SD_MM = 0.4  # how far a specimen's real depth strays from the stated one
 # Generous spreads, in the order of `Sensor` and `Common`. They settle only what the scans leave open,
 # such as the gain that all sensors share.
@@ -56,13 +57,15 @@ def fit_rig(scans: Sequence[KnownScan], scan_done: Callable[[], None]) -> RigFit
         normals = np.zeros((len(specimens), *precision.shape))
         gradients = np.zeros((len(specimens), len(precision)))
         for index, scan in enumerate(scans):
+            scan_done()
+            if is_rough and names[:index].count(scan.specimen) >= ROUGH_REPEATS:
+                continue
             prior = _known_prior(rig, scan.depth_mm, repeats=1 if is_rough else names.count(scan.specimen))
             fit = fit_bar(scan.readings, rig, bars[index], prior)
             bars[index] = fit.bar
             normal, gradient = _eliminate_bar(fit, prior)
             normals[specimens.index(scan.specimen)] += normal
             gradients[specimens.index(scan.specimen)] += gradient
-            scan_done()
         vector = rig.vector
         normal, gradient = normals.sum(axis=0) + precision, gradients.sum(axis=0) - precision @ vector
         rig = Rig.from_vector(vector + np.linalg.solve(normal, gradient))
