@@ -6,7 +6,8 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from rebarlab.geometry import Placement
-from rebarlab.scan import Moment, Setting
+from rebarlab.methods import emi
+from rebarlab.scan import Moment, Setting, Setup
 
 MAX_NAME_LENGTH = 100
 
@@ -28,9 +29,8 @@ class _Subject(_Record, frozen=True, kw_only=True, tag_field="kind"):
         if self.name != self.name.strip():
             raise ValueError("name must not begin or end with a space")
 
-    @property
-    def known_values(self) -> dict[str, Setting]:
-        """True values under the names that results use. They are shown beside a result and never enter it."""
+    def known_values(self, setup: Setup | None = None) -> dict[str, Setting]:
+        """True values at the time of a scan, under the names that results use, to be shown beside them."""
         return {}
 
 
@@ -42,8 +42,7 @@ class Specimen(_Subject, frozen=True, kw_only=True, tag="specimen"):
     steel_class: str | None = None
     placement: Placement | None = None
 
-    @property
-    def known_values(self) -> dict[str, Setting]:
+    def known_values(self, setup: Setup | None = None) -> dict[str, Setting]:
         values = {"cover_mm": self.cover_mm, "diameter_mm": self.diameter_mm, "steel_class": self.steel_class}
         return {name: value for name, value in values.items() if value is not None}
 
@@ -83,6 +82,22 @@ class Pour(_Subject, frozen=True, kw_only=True, tag="pour"):
         super().__post_init__()
         if len({sensor.channel for sensor in self.sensors}) != len(self.sensors):
             raise ValueError("two sensors share a channel")
+
+    def known_values(self, setup: Setup | None = None) -> dict[str, Setting]:
+        """The mean of the crush tests of the round's age, for each location."""
+        age_h = float(setup.conditions.get(emi.PLANNED_AGE, 0)) if setup else 0
+        tests = [
+            t
+            for t in self.crush_tests
+            if max(t.age_h, age_h) <= min(t.age_h, age_h) * emi.SAME_ROUND_AGE_RATIO
+        ]
+        # A round's `strength_mpa` is in place, unless the pour has only cylinders.
+        locations = [place for place in Location if any(sensor.location is place for sensor in self.sensors)]
+        known: dict[str, Setting] = {}
+        for name, location in zip(("strength_mpa", "cylinder_strength_mpa"), locations, strict=False):
+            if strengths_mpa := [test.strength_mpa for test in tests if test.location is location]:
+                known[name] = round(sum(strengths_mpa) / len(strengths_mpa), 1)
+        return known
 
 
 Subject = Specimen | Pour

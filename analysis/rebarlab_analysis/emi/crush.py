@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from rebarlab.arrays import BoolArray, FloatArray
-from rebarlab.readers.purdue import SAME_ROUND_AGE_RATIO
+from rebarlab.methods.emi import SAME_ROUND_AGE_RATIO
 from rebarlab.subject import CrushTest, Location, Pour
 from rebarlab_analysis.emi.sweeps import Sweeps
 

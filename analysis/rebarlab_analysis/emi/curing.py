@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from rebarlab.arrays import FloatArray, IntArray
-from rebarlab.readers.purdue import SAME_ROUND_AGE_RATIO
+from rebarlab.methods.emi import SAME_ROUND_AGE_RATIO
 from rebarlab.subject import CrushTest, Location
 from rebarlab_analysis.emi import crush
 from rebarlab_analysis.emi.coverage import Limits

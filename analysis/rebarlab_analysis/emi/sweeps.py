@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from rebarlab.arrays import BoolArray, ComplexArray, FloatArray, IntArray, Points
 from rebarlab.layout import Layout, Quality
 from rebarlab.methods import emi
-from rebarlab.readers.purdue import BASELINE_AGE_H, SAME_ROUND_AGE_RATIO, round_numbers
+from rebarlab.methods.emi import SAME_ROUND_AGE_RATIO
+from rebarlab.readers.purdue import BASELINE_AGE_H, round_numbers
 from rebarlab.scan import Scan
 from rebarlab.subject import Location, Pour
 from rebarlab_analysis.emi import health, spectrum

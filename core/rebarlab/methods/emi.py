@@ -10,6 +10,12 @@ METHOD = "emi"
 BASELINE = "baseline"
 """Condition: true for the round that later sweeps of the same channels are compared with."""
 
+PLANNED_AGE = "planned_age_h"
+"""Condition: the age for which the round was scheduled. Each sweep's true age is a column."""
+
+SAME_ROUND_AGE_RATIO = 1.03
+"""A round takes minutes, so ages within this ratio count as one."""
+
 OWN_BASELINE = (
     Column("baseline_resistance", "ohm", ("frequency",)),
     Column("baseline_reactance", "ohm", ("frequency",)),
@@ -37,3 +43,7 @@ def layout(frequencies_hz: Sequence[float], extra: Sequence[Column] = ()) -> Lay
 
 def is_baseline(setup: Setup) -> bool:
     return bool(setup.conditions.get(BASELINE))
+
+
+def age_in_words(age_h: float) -> str:
+    return f"{age_h:.3g} h" if age_h < 48 else f"{age_h / 24:.3g} days"

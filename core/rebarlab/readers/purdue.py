@@ -28,8 +28,6 @@ SWEEP_DATASETS = {
     "baseline_reactance": "con_sensor_IB",
 }
 MAX_SENSORS_PER_POUR = 255
-# A round takes minutes, and its sweeps carry slightly different ages.
-SAME_ROUND_AGE_RATIO = 1.03
 
 _SETUP = Setup(emi.layout(FREQUENCIES_HZ, emi.OWN_BASELINE))
 
@@ -65,7 +63,7 @@ def round_numbers(channels: IntArray, ages_h: FloatArray) -> IntArray:
     numbers = np.empty(len(ages_h), dtype=np.int64)
     number, first_age_h, swept = -1, -np.inf, set[int]()
     for row in np.argsort(ages_h, kind="stable"):
-        if ages_h[row] > first_age_h * SAME_ROUND_AGE_RATIO or channels[row] in swept:
+        if ages_h[row] > first_age_h * emi.SAME_ROUND_AGE_RATIO or channels[row] in swept:
             number, first_age_h, swept = number + 1, ages_h[row], set()
         swept.add(channels[row])
         numbers[row] = number
@@ -135,10 +133,14 @@ def _describe_pour(path: Path, name: str, points: Points, strengths_mpa: FloatAr
         for index, number in enumerate(series)
     )
     tests = {
-        CrushTest(float(age_h), float(strength_mpa), sensors[channel - 1].location, check_only=True)
-        for age_h, strength_mpa, channel in zip(points["age"], strengths_mpa, channels, strict=True)
+        (number, sensors[channel - 1].location, strength_mpa): CrushTest(
+            float(age_h), float(strength_mpa), sensors[channel - 1].location, check_only=True
+        )
+        for number, age_h, strength_mpa, channel in zip(
+            rounds, points["age"], strengths_mpa, channels, strict=True
+        )
         if strength_mpa > 0
-    }
+    }.values()
     return Pour(
         name=name,
         notes=f"From {path.name}. Sensor locations are inferred from shared temperatures, "

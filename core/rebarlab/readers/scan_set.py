@@ -11,7 +11,7 @@ from rebarlab.errors import InputError, require_known_format
 from rebarlab.layout import Layout
 from rebarlab.readers.hdf5 import member, open_hdf5, read_dataset
 from rebarlab.result import Result
-from rebarlab.scan import Scan, ScanInfo, Setup
+from rebarlab.scan import Scan, ScanInfo, ScanState, Setup
 from rebarlab.subject import Subject
 
 FORMAT = 1
@@ -49,7 +49,7 @@ def read_scan_set(path: Path) -> Archive:
             points = _read_points(entry, record.setup.layout)
             if record.subject is not None:
                 archive.subjects[record.subject.name] = record.subject
-            if len(points) != record.info.points or record.first_point:
+            if len(points) != record.info.points or record.info.state is ScanState.RUNNING:
                 raise InputError(
                     f"{path}: {name} holds only part of a scan. Export its campaign to get it whole"
                 )

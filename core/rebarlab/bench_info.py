@@ -1,0 +1,38 @@
+"""What protocols and clients know of a bench."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from rebarlab.errors import InputError
+from rebarlab.geometry import Placement, Travel
+from rebarlab.scan import Origin
+from rebarlab.subject import Sensor
+
+STAGE = "stage"
+MAGNETOMETER = "magnetometer"
+MULTIPLEXER = "multiplexer"
+ANALYSER = "analyser"
+THERMOCOUPLES = "thermocouples"
+
+
+class BenchInfo(Struct, frozen=True, kw_only=True):
+    """`placement` and `sensors` are what a new specimen or pour gets unless it states its own."""
+
+    name: str
+    origin: Origin
+    instruments: tuple[str, ...] = ()
+    speed: float = 1.0
+    travel: Travel | None = None
+    layer_heights_mm: tuple[float, ...] = ()
+    multiplexer_channels: int = 0
+    thermocouple_inputs: int = 0
+    placement: Placement | None = None
+    sensors: tuple[Sensor, ...] = ()
+
+    def require(self, roles: Iterable[str]) -> None:
+        for role in roles:
+            if role not in self.instruments:
+                raise InputError(
+                    f"the bench {self.name!r} has no {role}: use a bench file with a [{role}] table, or --sim"
+                )

@@ -1,0 +1,43 @@
+"""A client's copy of what a campaign holds, kept current from a follower's events."""
+
+from msgspec import structs
+
+from rebarlab.follower import Event, NewPoints, ScanOpened
+from rebarlab.job import Job
+from rebarlab.messages import JobChanged, ResultAdded, ScanChanged, SubjectSaved
+from rebarlab.scan import ScanInfo, ScanState
+from rebarlab.subject import Subject
+
+
+class Catalogue:
+    """Scans keep the campaign's order. `results` holds the one in force for each (subject, scan or None)."""
+
+    def __init__(self) -> None:
+        self.subjects: dict[str, Subject] = {}
+        self.jobs: dict[int, Job] = {}
+        self.scans: dict[str, ScanInfo] = {}
+        self.results: dict[tuple[str, str | None], ResultAdded] = {}
+        self._scan_ids: dict[str, dict[str, None]] = {}
+
+    def apply(self, event: Event) -> None:
+        match event:
+            case SubjectSaved(subject=subject):
+                self.subjects[subject.name] = subject
+            case JobChanged(job=job):
+                self.jobs[job.id] = job
+            case ScanOpened(info=info) | ScanChanged(info=info):
+                self.scans[info.id] = info
+                self._scan_ids.setdefault(info.subject, {})[info.id] = None
+            case NewPoints():
+                count = event.first + len(event.points)
+                self.scans[event.scan] = structs.replace(self.scans[event.scan], points=count)
+                if event.job is not None and event.progress is not None:
+                    self.jobs[event.job] = structs.replace(self.jobs[event.job], progress=event.progress)
+            case ResultAdded():
+                self.results[event.subject, event.scan] = event
+
+    def scans_of(self, subject: str) -> list[ScanInfo]:
+        return [self.scans[scan] for scan in self._scan_ids.get(subject, ())]
+
+    def complete_scans_of(self, subject: str) -> list[ScanInfo]:
+        return [info for info in self.scans_of(subject) if info.state is ScanState.COMPLETE]

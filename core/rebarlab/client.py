@@ -1,0 +1,140 @@
+"""The one way to talk to a daemon, for the app, the command line and scripts."""
+
+import time
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+from rebarlab import messages
+from rebarlab.address import find_daemon
+from rebarlab.connection import Connection
+from rebarlab.errors import NoDaemonError, RefusedError
+from rebarlab.folders import existing_campaign
+from rebarlab.follower import Follower
+from rebarlab.job import Job
+from rebarlab.messages import Changes, Command, Status
+from rebarlab.protocols import Protocol, load_protocol
+from rebarlab.result import Result
+from rebarlab.scan import Scan, ScanInfo, Setup
+from rebarlab.store import load_scan
+from rebarlab.subject import Subject
+
+_SHUT_DOWN_TIMEOUT_S = 60.0
+
+
+class Client:
+    """A connection to the daemon of one campaign. Use one Client per thread."""
+
+    def __init__(self, campaign: str | Path, *, timeout_s: float = 10.0, via: Path | None = None) -> None:
+        """`via` is a folder of the daemon that is to open this campaign, if it has not got it open yet."""
+        self.campaign = existing_campaign(Path(campaign))
+        announced_in = via or self.campaign
+        address = find_daemon(announced_in)
+        if address is None:
+            raise NoDaemonError(
+                f"no daemon runs for the campaign {campaign}: open it in the app, or use `rebarlab daemon`"
+            )
+        self._connection = Connection(self.campaign, announced_in, address, timeout_s)
+        if via is not None:
+            self._ask(messages.OpenCampaign())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def status(self) -> Status:
+        status: Status = self._ask(messages.GetStatus(), Status)
+        return status
+
+    def jobs(self) -> list[Job]:
+        """This campaign's unfinished jobs, in the order of the queue."""
+        return [active.job for active in self.status().jobs if active.campaign == str(self.campaign)]
+
+    def submit(self, protocol: Protocol | str | Path, subject: Subject | str) -> Job:
+        """Queue a protocol. A subject given by name keeps its record, or gets a new one if it has none."""
+        if isinstance(protocol, str | Path):
+            protocol = load_protocol(protocol)
+        if isinstance(subject, str):
+            subject = self.subject(subject) or protocol.new_subject(subject, self.status().bench)
+        job: Job = self._ask(messages.Submit(protocol, subject), Job)
+        return job
+
+    def pause(self, job: int) -> None:
+        """Finish the present step, then wait."""
+        self._ask(messages.Pause(job))
+
+    def resume(self, job: int) -> None:
+        """Go on after the last stored point. This lets the stage home and move again after a fault."""
+        self._ask(messages.Resume(job))
+
+    def answer(self, job: int) -> None:
+        """Confirm the prompt that the job is waiting at."""
+        self._ask(messages.Answer(job))
+
+    def stop(self, job: int) -> None:
+        """End a job for good, at once. Its points are kept."""
+        self._ask(messages.Stop(job))
+
+    def stop_motion(self) -> list[Job]:
+        """Stop whichever job has the stage, in any campaign, and pause those queued for it."""
+        stopped: list[Job] = self._ask(messages.StopMotion(), list[Job])
+        return stopped
+
+    def shut_down(self) -> None:
+        """End the daemon, and wait until it has gone. Its unfinished jobs can be resumed."""
+        self._ask(messages.Shutdown())
+        deadline = time.monotonic() + _SHUT_DOWN_TIMEOUT_S
+        while find_daemon(self.campaign) is not None:
+            if time.monotonic() > deadline:
+                raise RefusedError(f"the daemon has not ended after {_SHUT_DOWN_TIMEOUT_S:g} s: see its log")
+            time.sleep(0.02)
+
+    def follow(self, *, points: bool = True) -> Follower:
+        """Everything in the campaign so far, then each change as it is committed."""
+        return Follower(self, self._connection.subscribe(), self._changes_since, points=points)
+
+    def scan(self, info: ScanInfo) -> Scan:
+        return load_scan(self, info)
+
+    # From here on, the methods of a `Store`.
+
+    def subject(self, name: str) -> Subject | None:
+        subject: Subject | None = self._ask(messages.GetSubject(name), Subject | None)
+        return subject
+
+    def scans(self, subject: str | None = None) -> list[ScanInfo]:
+        scans: list[ScanInfo] = self._ask(messages.GetScans(subject), list[ScanInfo])
+        return scans
+
+    def setup(self, scan: str) -> Setup:
+        setup: Setup = self._ask(messages.GetSetup(scan), Setup)
+        return setup
+
+    def point_bytes(self, scan: str, first: int) -> bytes:
+        return self._connection.request(messages.GetPoints(scan, first), None)[1]
+
+    def results(self, subject: str, scan: str | None) -> list[Result]:
+        results: list[Result] = self._ask(messages.GetResults(subject, scan), list[Result])
+        return results
+
+    def save_subject(self, subject: Subject) -> None:
+        self._ask(messages.SaveSubject(subject))
+
+    def add_scan(self, scan: Scan) -> bool:
+        command = messages.AddScan(scan.info, scan.setup)
+        return bool(self._connection.request(command, bool, scan.points.tobytes())[0])
+
+    def add_result(self, result: Result) -> None:
+        self._ask(messages.AddResult(result))
+
+    def _changes_since(self, revision: int) -> Changes:
+        changes: Changes = self._ask(messages.CatchUp(revision), Changes)
+        return changes
+
+    def _ask(self, command: Command, reply_type: Any = None) -> Any:
+        return self._connection.request(command, reply_type)[0]

@@ -1,0 +1,47 @@
+"""A job: one protocol run on one subject."""
+
+import enum
+
+from msgspec import Struct
+
+from rebarlab.scan import Moment
+
+
+class JobState(enum.StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    ASKING = "asking"  # its message is a prompt to the operator
+    PAUSED = "paused"
+    DONE = "done"
+    STOPPED = "stopped"
+
+    @property
+    def is_final(self) -> bool:
+        return self in (JobState.DONE, JobState.STOPPED)
+
+
+class Progress(Struct, frozen=True):
+    """`points` counts over all the job's scans, and includes those of missed rounds."""
+
+    points: int
+    planned_points: int
+    seconds_left: float
+
+
+class Job(Struct, frozen=True, kw_only=True):
+    """`fault` tells that a crash or a failure paused it, and `stage_lost` that the stage must home again.
+
+    While it waits for a scheduled scan, `next_at` says when that begins.
+    """
+
+    id: int
+    protocol: str
+    method: str
+    subject: str
+    moves_stage: bool
+    state: JobState
+    progress: Progress
+    message: str = ""
+    fault: bool = False
+    stage_lost: bool = False
+    next_at: Moment | None = None

@@ -1,0 +1,94 @@
+"""Starting a daemon when none runs, so that nobody has to."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import msgspec
+
+from rebarlab.address import bench_folder, find_daemon
+from rebarlab.atomic import write_atomically
+from rebarlab.client import Client
+from rebarlab.errors import NoDaemonError
+from rebarlab.folders import create_campaign, default_bench_file
+
+REBARLAB_COMMAND = (sys.executable, "-P", "-m", "rebarlab_cli")  # -P: import nothing from the working folder
+ERROR_PREFIX = "rebarlab: "
+IDLE_EXIT_S = 600
+_START_TIMEOUT_S = 60.0
+_CHOICE_FILE = "last-bench.json"
+
+
+class BenchChoice(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A bench file, or the simulator. With neither, a daemon has no instruments and only serves its data."""
+
+    file: str | None = None
+    simulated: bool = False
+    speed: float = 1.0
+    replay: str | None = None
+    pour: str | None = None
+
+    @property
+    def arguments(self) -> list[str]:
+        """The options that give `rebarlab daemon` this bench."""
+        if not self.simulated:
+            return [f"--bench={self.file}"] if self.file else []
+        replay = [f"--replay={self.replay}"] if self.replay else []
+        return ["--sim", f"--speed={self.speed}", *replay, *([f"--pour={self.pour}"] if self.pour else [])]
+
+
+def remember_bench(campaign: Path, choice: BenchChoice) -> None:
+    write_atomically(campaign / _CHOICE_FILE, msgspec.json.encode(choice))
+
+
+def usual_bench(campaign: Path) -> BenchChoice:
+    """The bench that this campaign last ran on, else the user's default bench file, else none."""
+    try:
+        choice = msgspec.json.decode((campaign / _CHOICE_FILE).read_bytes(), type=BenchChoice)
+    except (FileNotFoundError, msgspec.DecodeError):
+        choice = BenchChoice()
+    if choice == BenchChoice() and default_bench_file().exists():
+        return BenchChoice(file=str(default_bench_file()))
+    return choice
+
+
+def connect(campaign: str | Path, bench: BenchChoice | None = None) -> Client:
+    """A client of the campaign's daemon. The campaign is created, and the daemon started, as needed.
+
+    A daemon started here outlives this process. It ends once it has had no job and no client for a while.
+    """
+    campaign = create_campaign(Path(campaign))
+    if find_daemon(campaign) is None:
+        bench = bench or usual_bench(campaign)
+        if bench.file is not None and find_daemon(folder := bench_folder(Path(bench.file))) is not None:
+            Client(campaign, via=folder).close()
+            remember_bench(campaign, bench)
+        else:
+            _start_daemon(campaign, bench)
+    return Client(campaign)
+
+
+def _start_daemon(campaign: Path, bench: BenchChoice) -> None:
+    log_path = campaign / "daemon.log"
+    options = [f"--campaign={campaign}", f"--exit-when-idle={IDLE_EXIT_S}", *bench.arguments]
+    with log_path.open("ab") as log:
+        process = subprocess.Popen(
+            [*REBARLAB_COMMAND, "daemon", *options],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,  # Ctrl-C in the terminal, or closing it, must not reach a scan
+        )
+    deadline = time.monotonic() + _START_TIMEOUT_S
+    while True:
+        has_ended = process.poll() is not None
+        if find_daemon(campaign) is not None:  # ours, or one that another command started at the same time
+            return
+        if has_ended:
+            cause = log_path.read_text(errors="replace").strip().rpartition("\n")[2]
+            raise NoDaemonError(f"the daemon could not start: {cause.removeprefix(ERROR_PREFIX)}")
+        if time.monotonic() > deadline:
+            process.kill()
+            raise NoDaemonError(f"the daemon did not start in {_START_TIMEOUT_S:g} s: see {log_path}")
+        time.sleep(0.02)

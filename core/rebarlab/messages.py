@@ -1,0 +1,203 @@
+"""Everything that crosses the daemon's sockets. Structs travel as MessagePack, and points as a raw frame."""
+
+from msgspec import Raw, Struct
+
+from rebarlab.bench_info import BenchInfo
+from rebarlab.digest import digest
+from rebarlab.job import Job, Progress
+from rebarlab.protocols import Protocol
+from rebarlab.result import Flag, Result, Value
+from rebarlab.scan import Moment, ScanInfo, Setup
+from rebarlab.subject import Subject
+
+VERSION = 1
+MAX_MESSAGE_BYTES = 256 * 2**20
+
+
+class _Message(Struct, frozen=True, tag=True):
+    pass
+
+
+class GetStatus(_Message, frozen=True):
+    pass
+
+
+class OpenCampaign(_Message, frozen=True):
+    pass
+
+
+class Shutdown(_Message, frozen=True):
+    pass
+
+
+class Submit(_Message, frozen=True):
+    protocol: Protocol
+    subject: Subject
+
+
+class Pause(_Message, frozen=True):
+    job: int
+
+
+class Resume(_Message, frozen=True):
+    job: int
+
+
+class Answer(_Message, frozen=True):
+    """Confirms a prompt. Unlike Resume, it never restarts a job that a fault or a person paused."""
+
+    job: int
+
+
+class Stop(_Message, frozen=True):
+    job: int
+
+
+class StopMotion(_Message, frozen=True):
+    pass
+
+
+class CatchUp(_Message, frozen=True):
+    since: int
+
+
+class GetSubject(_Message, frozen=True):
+    name: str
+
+
+class GetScans(_Message, frozen=True):
+    subject: str | None
+
+
+class GetSetup(_Message, frozen=True):
+    scan: str
+
+
+class GetPoints(_Message, frozen=True):
+    scan: str
+    first: int
+
+
+class GetResults(_Message, frozen=True):
+    subject: str
+    scan: str | None
+
+
+class SaveSubject(_Message, frozen=True):
+    subject: Subject
+
+
+class AddScan(_Message, frozen=True):
+    info: ScanInfo
+    setup: Setup
+
+
+class AddResult(_Message, frozen=True):
+    result: Result
+
+
+Command = (
+    GetStatus
+    | OpenCampaign
+    | Shutdown
+    | Submit
+    | Pause
+    | Resume
+    | Answer
+    | Stop
+    | StopMotion
+    | CatchUp
+    | GetSubject
+    | GetScans
+    | GetSetup
+    | GetPoints
+    | GetResults
+    | SaveSubject
+    | AddScan
+    | AddResult
+)
+
+
+class Request(Struct, frozen=True):
+    """A request sent again under the same `id` is carried out once, and not at all after its `deadline`."""
+
+    version: int
+    id: str
+    deadline: Moment
+    campaign: str
+    command: Raw
+
+
+class Reply(Struct, frozen=True):
+    id: str
+    error: str | None
+    body: Raw
+
+
+class ActiveJob(Struct, frozen=True):
+    """An unfinished job, with its subject as submitted, the scan that it is taking, and its own clock."""
+
+    campaign: str
+    job: Job
+    subject: Subject
+    scan: ScanInfo | None
+    now: Moment
+
+
+class Status(Struct, frozen=True):
+    """The whole bench: `jobs` come from every open campaign, in the order of the queue."""
+
+    version: str
+    pid: int
+    bench: BenchInfo
+    jobs: tuple[ActiveJob, ...]
+
+
+class _Change(_Message, frozen=True):
+    """One committed change. A campaign numbers its changes without gaps, across restarts too."""
+
+    revision: int
+
+
+class SubjectSaved(_Change, frozen=True):
+    subject: Subject
+
+
+class JobChanged(_Change, frozen=True):
+    job: Job
+
+
+class ScanChanged(_Change, frozen=True):
+    info: ScanInfo
+
+
+class PointsAdded(_Change, frozen=True):
+    scan: str
+    first: int
+    job: int
+    progress: Progress
+
+
+class ResultAdded(_Change, frozen=True):
+    """A result without its evidence, which is fetched when someone looks at it."""
+
+    id: str
+    subject: str
+    scan: str | None
+    values: dict[str, Value]
+    flags: tuple[Flag, ...]
+
+
+Change = SubjectSaved | JobChanged | ScanChanged | PointsAdded | ResultAdded
+
+
+class Changes(Struct, frozen=True):
+    """The present state of all that has changed, up to `revision`."""
+
+    revision: int
+    changes: list[Change]
+
+
+def topic(campaign: str) -> bytes:
+    """Topics have one length, so that none is a prefix of another."""
+    return digest(campaign).encode()

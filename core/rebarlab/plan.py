@@ -1,0 +1,109 @@
+"""A protocol expanded for one subject. One list gives the path check, the time estimate and resuming."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from msgspec import Struct
+
+from rebarlab.bench_info import STAGE, BenchInfo
+from rebarlab.errors import InputError
+from rebarlab.geometry import KeepOut, Position, Travel
+from rebarlab.scan import Moment, Setup
+from rebarlab.steps import Measure, Move, Prompt, Step
+
+
+class ScanPlan(Struct, frozen=True, dict=True):
+    """One scan. It waits until it is `due`, and is missed if it cannot begin before it `expires`."""
+
+    label: str
+    setup: Setup
+    steps: tuple[Step, ...]
+    due: Moment | None = None
+    expires: Moment | None = None
+
+    @cached_property
+    def points(self) -> int:
+        return sum(isinstance(step, Measure) for step in self.steps)
+
+    def first_step_after(self, points: int) -> int:
+        """Where to go on once `points` are stored. Progress is counted in points, so none is taken twice."""
+        measures = [index for index, step in enumerate(self.steps) if isinstance(step, Measure)]
+        return measures[points - 1] + 1 if points else 0
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    """`instruments` are the roles that it uses. No other job may run while this one has what it `holds`.
+
+    `notes` are what the operator should know, or check, before starting.
+    """
+
+    scans: tuple[ScanPlan, ...]
+    instruments: tuple[str, ...]
+    holds: frozenset[str]
+    closing: tuple[Step, ...] = ()
+    keep_out: tuple[KeepOut, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def points(self) -> int:
+        return sum(scan.points for scan in self.scans)
+
+    @property
+    def seconds(self) -> float:
+        """The instruments' own time, without the waits between scheduled scans."""
+        return sum(sum(seconds) for seconds in self.step_seconds())
+
+    def step_seconds(self) -> list[list[float]]:
+        """For each scan, the time of each step."""
+        timed = {key: _step_seconds(steps) for key, steps in self._distinct_lines().items()}
+        return [timed[id(scan.steps)] for scan in self.scans]
+
+    def _distinct_lines(self) -> dict[int, tuple[Step, ...]]:
+        """Repeats share one tuple of steps, which need be looked at only once."""
+        return {id(scan.steps): scan.steps for scan in self.scans}
+
+    @property
+    def moves_stage(self) -> bool:
+        return STAGE in self.instruments
+
+    def check(self, bench: BenchInfo) -> None:
+        """Refuse a plan that this bench cannot carry out safely."""
+        bench.require(self.instruments)
+        if bench.travel is not None:
+            for start, end in self._path():
+                _check_leg(start, end, bench.travel, self.keep_out)
+
+    def _path(self) -> Iterator[tuple[Position, Position]]:
+        """Each distinct straight leg. The first comes down from the clearance height, where all is free."""
+        steps = [step for line in (*self._distinct_lines().values(), self.closing) for step in line]
+        for move in dict.fromkeys(step for step in steps if isinstance(step, Move)):
+            yield move.target.at_height(max(move.clearance_z_mm, move.target.z_mm)), move.target
+            if move.start is not None:
+                yield move.start, move.target
+
+
+def _step_seconds(steps: Sequence[Step]) -> list[float]:
+    """The instruments' own time for each step, without acceleration, homing or the operator."""
+    moves = [step for step in steps if isinstance(step, Move)]
+    position = moves[-1].target if moves else None  # a repeat starts where the last one ended
+    seconds = []
+    for step in steps:
+        if isinstance(step, Move) and position is not None:
+            total = 0.0
+            for target, speed_mm_s in step.legs(position):
+                total += position.distance_to(target) / speed_mm_s
+                position = target
+            seconds.append(total)
+        else:
+            seconds.append(0.0 if isinstance(step, Move | Prompt) else step.seconds)
+    return seconds
+
+
+def _check_leg(start: Position, end: Position, travel: Travel, zones: Sequence[KeepOut]) -> None:
+    if excess := travel.excess(end) or travel.excess(start):
+        raise InputError(f"{excess}: shorten the scan, or move the specimen's origin")
+    for zone in zones:
+        if zone.is_crossed(start, end):
+            raise InputError(
+                f"the path to {end} enters the keep-out zone {zone.name!r}: change the scan or the placement"
+            )

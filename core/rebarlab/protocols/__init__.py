@@ -1,0 +1,44 @@
+"""Protocols are data: TOML files, checked by one struct for each kind."""
+
+from pathlib import Path
+
+from rebarlab.bench_info import BenchInfo
+from rebarlab.errors import InputError
+from rebarlab.plan import Plan
+from rebarlab.protocols.emi_curing import EmiCuring
+from rebarlab.protocols.mfl_step import MflStep
+from rebarlab.subject import Subject
+from rebarlab.toml_file import checked, read_toml
+
+FORMAT = 1
+
+Protocol = MflStep | EmiCuring
+
+BUILT_IN = {name: Path(__file__).with_name(f"{name}.toml") for name in ("mfl-step", "emi-curing")}
+
+
+def load_protocol(name_or_path: str | Path) -> Protocol:
+    """A built-in protocol, or a file that states its `kind` and what differs from that built-in."""
+    path = BUILT_IN.get(str(name_or_path), Path(name_or_path))
+    if not path.is_file():
+        raise InputError(f"{path} is neither a file nor a built-in protocol ({', '.join(BUILT_IN)})")
+    document = read_toml(path, FORMAT)
+    kind = str(document.get("kind"))
+    if kind not in BUILT_IN:
+        raise InputError(f"{path}: kind: must be one of {', '.join(BUILT_IN)}")
+    defaults = read_toml(BUILT_IN[kind], FORMAT) | {"name": path.stem}
+    protocol: Protocol = checked(defaults | document, Protocol, path)
+    return protocol
+
+
+def make_plan(protocol: Protocol, subject: Subject, bench: BenchInfo) -> Plan:
+    """Expand the protocol, and refuse it unless the bench can carry out every step."""
+    if not isinstance(subject, protocol.subject_kind):
+        raise InputError(
+            f"{protocol.name} tests a {protocol.subject_kind.__name__.lower()}, "
+            f"and {subject.name} is a {type(subject).__name__.lower()}: choose another name"
+        )
+    bench.require(protocol.instruments)
+    plan = protocol.expand(subject, bench)
+    plan.check(bench)
+    return plan

@@ -1,0 +1,56 @@
+"""A campaign's contents, whether they are reached through its daemon or straight from its folder."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+import numpy as np
+
+from rebarlab.arrays import Points
+from rebarlab.errors import InputError
+from rebarlab.layout import Layout
+from rebarlab.result import Result
+from rebarlab.scan import Scan, ScanInfo, Setup
+from rebarlab.subject import Subject
+
+
+class Source(Protocol):
+    def subject(self, name: str) -> Subject | None: ...
+
+    def scans(self, subject: str | None = None) -> list[ScanInfo]:
+        """The catalogue, oldest first."""
+
+    def setup(self, scan: str) -> Setup: ...
+
+    def point_bytes(self, scan: str, first: int) -> bytes:
+        """Some of the points from number `first` on: at most one segment, and none if there are no more."""
+
+    def results(self, subject: str, scan: str | None) -> list[Result]:
+        """A scan's results, or the subject's own if `scan` is None. The last is the one in force."""
+
+
+class Store(Source, Protocol):
+    def save_subject(self, subject: Subject) -> None: ...
+
+    def add_scan(self, scan: Scan) -> bool:
+        """Store a finished scan. False if the campaign has it already."""
+
+    def add_result(self, result: Result) -> None: ...
+
+
+def point_chunks(store: Source, info: ScanInfo, layout: Layout, first: int = 0) -> Iterator[Points]:
+    """The points that `info` counts, in bounded pieces, even if the scan has grown since."""
+    while first < info.points:
+        chunk = np.frombuffer(store.point_bytes(info.id, first), layout.dtype)[: info.points - first]
+        if not len(chunk):
+            raise InputError(
+                f"scan {info.id} has {first} of its {info.points} points: its campaign is damaged"
+            )
+        yield chunk
+        first += len(chunk)
+
+
+def load_scan(store: Source, info: ScanInfo) -> Scan:
+    setup = store.setup(info.id)
+    return Scan(
+        info, setup, np.concatenate([setup.layout.blank(0), *point_chunks(store, info, setup.layout)])
+    )
