@@ -1,0 +1,27 @@
+"""Recordings of real GRBL 1.1h firmware. SOURCES.md beside them describes the format."""
+
+from pathlib import Path
+
+FOLDER = Path(__file__).with_name("grbl_recordings")
+
+
+def transcript(name):
+    """(seconds, direction, bytes) for each line."""
+    entries = []
+    for line in (FOLDER / name).read_text().splitlines():
+        if not line.startswith("#"):
+            seconds, direction, text = line.split(maxsplit=2)
+            entries.append(
+                (float(seconds), direction, text.encode().decode("unicode_escape").encode("latin-1"))
+            )
+    return entries
+
+
+def received(name, start_s, end_s=None):
+    """All that GRBL sent in that stretch of the recording."""
+    end_s = start_s if end_s is None else end_s
+    data = b"".join(
+        data for s, direction, data in transcript(name) if direction == "<" and start_s <= s <= end_s
+    )
+    assert data
+    return data
