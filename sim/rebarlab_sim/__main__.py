@@ -1,0 +1,30 @@
+"""The simulator's own process: `python -m rebarlab_sim CAMPAIGN CHOICE`, with a `BenchChoice` as JSON.
+
+It prints its bench file as one line of JSON, and runs until its standard input closes. That way it ends
+with the daemon that started it, even one that is killed.
+"""
+
+import sys
+from pathlib import Path
+
+import msgspec
+
+from rebarlab.errors import RebarlabError
+from rebarlab.launch import BenchChoice
+from rebarlab_sim.bench import SimulatedBench
+from rebarlab_sim.emi.recording import Recording
+from rebarlab_sim.scene import CampaignScene
+
+
+def main(campaign: Path, choice: BenchChoice) -> None:
+    try:
+        recording = Recording(Path(choice.replay), choice.pour) if choice.replay else None
+        answer = SimulatedBench(CampaignScene(campaign), choice.speed, recording).bench_file()
+    except RebarlabError as error:
+        answer = {"error": str(error)}
+    print(msgspec.json.encode(answer).decode(), flush=True)
+    sys.stdin.read()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), msgspec.json.decode(sys.argv[2], type=BenchChoice))
