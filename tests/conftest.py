@@ -1,8 +1,14 @@
 import os
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from rebarlab.address import find_daemon
+from rebarlab.client import Client
+from rebarlab.errors import NoDaemonError
+from tests.benches import LocalBench
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
@@ -32,3 +38,25 @@ def private_home(tmp_path_factory):
         home = tmp_path_factory.mktemp("home")
         patch.setenv("REBARLAB_HOME", str(home))
         yield home
+
+
+@pytest.fixture
+def campaign(tmp_path):
+    """A campaign folder. Any daemon that the test leaves running on it is ended."""
+    folder = tmp_path / "campaign"
+    yield folder
+    if find_daemon(folder) is not None:
+        with suppress(NoDaemonError), Client(folder) as client:
+            client.shut_down()
+
+
+@pytest.fixture
+def start_bench(campaign):
+    """Starts a daemon and a simulator in this process, so that a test can reach into the instruments."""
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(closing(LocalBench(campaign, **options)))
+
+
+@pytest.fixture
+def bench(start_bench):
+    return start_bench()

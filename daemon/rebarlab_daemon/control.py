@@ -1,0 +1,58 @@
+"""How the server's thread tells a running job to pause, stop or go on."""
+
+import enum
+from threading import Condition, Event
+
+
+class Wish(enum.Enum):
+    GO = enum.auto()
+    PAUSE = enum.auto()
+    STOP = enum.auto()
+    SHUT_DOWN = enum.auto()
+
+
+class InterruptedJobError(Exception):
+    """Unwinds a job's thread when the wish is no longer to go on."""
+
+
+class Control:
+    """A pause lets the present step finish. `halt` tells the drivers to give that step up too."""
+
+    def __init__(self) -> None:
+        self.halt = Event()
+        self._wish = Wish.GO
+        self._is_answered = False
+        self._changed = Condition()
+
+    @property
+    def wish(self) -> Wish:
+        return self._wish
+
+    def ask_for(self, wish: Wish) -> None:
+        with self._changed:
+            if self.halt.is_set():  # a halt cannot be taken back
+                return
+            self._wish = wish
+            if wish in (Wish.STOP, Wish.SHUT_DOWN):
+                self.halt.set()
+            self._changed.notify_all()
+
+    def answer(self) -> None:
+        with self._changed:
+            self._is_answered = True
+            self._changed.notify_all()
+
+    def check(self) -> None:
+        if self._wish is not Wish.GO:
+            raise InterruptedJobError
+
+    def sleep(self, seconds: float) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._wish is not Wish.GO, seconds)
+            self.check()
+
+    def await_answer(self) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._is_answered or self._wish is not Wish.GO)
+            self._is_answered = False
+            self.check()

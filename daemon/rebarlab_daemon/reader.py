@@ -1,0 +1,124 @@
+"""Reading a campaign's folder. It is safe beside a daemon that is writing."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import RLock
+from typing import Any
+
+import msgspec
+from msgspec.json import decode
+
+from rebarlab.errors import InputError
+from rebarlab.folders import existing_campaign
+from rebarlab.job import Job
+from rebarlab.readers.scan_set import read_segment
+from rebarlab.result import Result
+from rebarlab.scan import ScanInfo, Setup
+from rebarlab.subject import Subject
+from rebarlab_daemon.journal import open_journal
+
+SCAN_FOLDER = "scans"
+
+
+class CampaignReader:
+    """A `Source`."""
+
+    def __init__(self, folder: Path, *, writable: bool = False) -> None:
+        self.folder = existing_campaign(folder)
+        self._journal = open_journal(self.folder, writable=writable)
+        self._lock = RLock()
+
+    def close(self) -> None:
+        with self._lock:
+            self._journal.close()
+
+    def subject(self, name: str) -> Subject | None:
+        rows = self._rows("SELECT record FROM subjects WHERE name = ?", name)
+        return _decode_subject(rows[0][0]) if rows else None
+
+    def jobs(self) -> list[Job]:
+        return [decode(record, type=Job) for (record,) in self._rows("SELECT record FROM jobs ORDER BY id")]
+
+    def scans(self, subject: str | None = None) -> list[ScanInfo]:
+        return self._scans_where("1") if subject is None else self._scans_where("subject = ?", subject)
+
+    def scans_of_job(self, job: int) -> list[ScanInfo]:
+        return self._scans_where("job = ?", job)
+
+    def setup(self, scan: str) -> Setup:
+        return decode(self._scan_field("setup", scan), type=Setup)
+
+    def point_bytes(self, scan: str, first: int) -> bytes:
+        number = self._scan_field("number", scan)
+        with self._snapshot():  # sealing moves points from the journal to a segment in one commit
+            segments = self._rows(
+                "SELECT first FROM segments WHERE scan = ?1 AND first <= ?2 AND ?2 < first + count",
+                number,
+                first,
+            )
+            if not segments:
+                return self._journal_bytes(number, first)
+        start = segments[0][0]
+        points = read_segment(self.segment_path(number, start), self.setup(scan).layout)
+        return points[first - start :].tobytes()
+
+    def results(self, subject: str, scan: str | None) -> list[Result]:
+        query = "SELECT record FROM results WHERE subject = ? AND scan IS ? ORDER BY revision"
+        return [decode(record, type=Result) for (record,) in self._rows(query, subject, scan)]
+
+    def segment_path(self, number: int, first: int) -> Path:
+        """Named by numbers alone: a specimen's name can be anything, and can be corrected later."""
+        return self.folder / SCAN_FOLDER / (f"{number:06d}-{first:09d}.h5" if first else f"{number:06d}.h5")
+
+    def _journal_bytes(self, number: int, first: int) -> bytes:
+        query = "SELECT first, count, data FROM points WHERE scan = ? AND first + count > ? ORDER BY revision"
+        rows = self._rows(query, number, first)
+        return b"".join(data[max(0, first - start) * (len(data) // count) :] for start, count, data in rows)
+
+    def _scans_where(self, condition: str, *values: object) -> list[ScanInfo]:
+        with self._snapshot():
+            rows = self._rows(f"SELECT number, info FROM scans WHERE {condition} ORDER BY number", *values)
+            return [self._counted(number, decode(info, type=ScanInfo)) for number, info in rows]
+
+    def _counted(self, number: int, info: ScanInfo) -> ScanInfo:
+        """A running scan's row is not rewritten for every point, so its count comes from the points."""
+        if info.state.is_final:
+            return info
+        query = "SELECT ifnull(sum(count), 0) FROM {} WHERE scan = ?"
+        count = sum(self._rows(query.format(table), number)[0][0] for table in ("segments", "points"))
+        return msgspec.structs.replace(info, points=count)
+
+    def _scan_field(self, field: str, scan: str) -> Any:
+        rows = self._rows(f"SELECT {field} FROM scans WHERE id = ?", scan)
+        if not rows:
+            raise InputError(f"the campaign {self.folder} has no scan {scan}")
+        return rows[0][0]
+
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        with self._lock:
+            try:
+                return self._journal.execute(query, values).fetchall()
+            except sqlite3.OperationalError as error:
+                raise self._unusable(error) from error
+
+    def _unusable(self, error: Exception) -> InputError:
+        return InputError(
+            f"the campaign {self.folder} cannot be used ({error}): check its disk and permissions"
+        )
+
+    @contextmanager
+    def _snapshot(self) -> Iterator[None]:
+        with self._lock:
+            self._rows("SAVEPOINT snapshot")
+            try:
+                yield
+            finally:
+                if self._journal.in_transaction:
+                    self._rows("RELEASE snapshot")
+
+
+def _decode_subject(record: bytes) -> Subject:
+    subject: Subject = decode(record, type=Subject)
+    return subject

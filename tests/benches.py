@@ -1,0 +1,97 @@
+"""Ways to stand up a bench, and to wait for it."""
+
+import subprocess
+import threading
+import time
+
+from rebarlab.client import Client
+from rebarlab.folders import create_campaign
+from rebarlab.job import JobState
+from rebarlab.launch import REBARLAB_COMMAND
+from rebarlab.messages import JobChanged
+from rebarlab.protocols import load_protocol
+from rebarlab.toml_file import changed
+from rebarlab_daemon.bench import bench_from
+from rebarlab_daemon.server import Server
+from rebarlab_sim.bench import SimulatedBench
+from rebarlab_sim.scene import CampaignScene
+
+PATIENCE_S = 120
+
+
+def protocol(name="mfl-step", **changes):
+    return changed(load_protocol(name), changes, "test")
+
+
+def short_scan(**changes):
+    return protocol(**{"repeats": 1, "points": 12, **changes})
+
+
+def wait_for(condition, patience_s=PATIENCE_S):
+    deadline = time.monotonic() + patience_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.01)
+    return value
+
+
+def job_when(client, job, *states):
+    """The job, once it is in one of these states."""
+    deadline = time.monotonic() + PATIENCE_S
+    with client.follow(points=False) as follower:
+        while time.monotonic() < deadline:
+            for event in follower.poll(0.1):
+                if isinstance(event, JobChanged) and event.job.id == job.id:
+                    job = event.job
+                    if job.state in states:
+                        return job
+                    assert not job.state.is_final, job
+    raise AssertionError(f"the job never reached {states}: {job}")
+
+
+def finish(client, job):
+    job = job_when(client, job, JobState.DONE, JobState.PAUSED)
+    assert job.state is JobState.DONE, job.message
+    return job
+
+
+def points_taken(client, at_least):
+    return wait_for(lambda: sum(info.points for info in client.scans()) >= at_least)
+
+
+def rebarlab(*arguments, succeeds=True):
+    """Run the real command."""
+    done = subprocess.run(
+        [*REBARLAB_COMMAND, *map(str, arguments)], capture_output=True, text=True, stdin=subprocess.DEVNULL
+    )
+    assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
+    return done.stdout if succeeds else done.stderr
+
+
+class LocalBench:
+    """`edit` may change the bench file's contents before the daemon reads them."""
+
+    def __init__(self, campaign, speed=200, edit=lambda document: None):
+        self.campaign = create_campaign(campaign)
+        self._scene = CampaignScene(self.campaign)
+        self.sim = SimulatedBench(self._scene, speed)
+        document = self.sim.bench_file()
+        edit(document)
+        self._server = Server(bench_from(document, "test bench"))
+        self._server.open_campaign(self.campaign)
+        self._thread = threading.Thread(target=self._serve)
+        self._thread.start()
+        self.client = Client(self.campaign)
+
+    def _serve(self):
+        try:
+            self._server.serve()
+        finally:
+            self._server.close()
+
+    def close(self):
+        self.client.close()
+        self._server.quit.set()
+        self._thread.join()
+        self.sim.close()
+        self._scene.close()
