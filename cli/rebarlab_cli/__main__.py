@@ -1,0 +1,3 @@
+from rebarlab_cli.main import main
+
+main()

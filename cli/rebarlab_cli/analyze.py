@@ -1,0 +1,107 @@
+"""`rebarlab analyze`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from rebarlab.errors import InputError
+from rebarlab_cli import options
+
+if TYPE_CHECKING:
+    from rebarlab.result import Result
+    from rebarlab_analysis.model_file import ModelFile
+
+
+def analyze(
+    files: Annotated[
+        list[Path] | None, Argument(metavar="FILE...", help="Scan sets, or anything that `import` takes.")
+    ] = None,
+    calibration: Annotated[Path | None, Option(metavar="FILE", help="From `rebarlab calibrate`.")] = None,
+    model: Annotated[Path | None, Option(metavar="FILE", help="From `rebarlab train`.")] = None,
+    subjects: Annotated[
+        bool, Option("--subjects", help="Give one result per subject, not per scan.")
+    ] = False,
+    json: options.Json = False,
+    campaign: Annotated[
+        Path | None,
+        Option(
+            metavar="DIR", help="Analyse a campaign and store the results. A model given here stays in use."
+        ),
+    ] = None,
+    watch: Annotated[
+        bool, Option("--watch", help="Go on analysing the campaign's scans as they end.")
+    ] = False,
+) -> None:
+    """Analyse files, or the scans of a campaign that lack a current result."""
+    from rebarlab_analysis.model_file import load_model
+
+    if bool(files) == (campaign is not None or watch):
+        raise InputError("name either the files to analyse, or a campaign with --campaign DIR")
+    given = [load_model(path) for path in (calibration, model) if path is not None]
+    if files:
+        _analyze_files(files, given, subjects=subjects, as_json=json)
+    else:
+        _analyze_campaign(
+            options.campaign_folder(campaign), given, subjects=subjects, as_json=json, watch=watch
+        )
+
+
+def _analyze_files(files: list[Path], given: list["ModelFile"], *, subjects: bool, as_json: bool) -> None:
+    from rebarlab.readers import read
+    from rebarlab.transfer import merge_archives
+    from rebarlab_workflows.analysis import analyze
+    from rebarlab_workflows.models import Models
+
+    show = _printer(as_json)
+    archives = [read(path) for path in files]
+    merged = merge_archives(archives)
+    for unused in (m.card for m in given if all(scan.info.method != m.card.method for scan in merged.scans)):
+        raise InputError(f"{unused.name!r} is for {unused.method} scans, and the files hold none")
+    analysis = analyze(merged, Models(given=given))
+    if subjects:
+        for result in analysis.subjects:
+            show(result, None, "all scans")
+        return
+    by_scan = {result.scan: result for result in analysis.scans}
+    for path, archive in zip(files, archives, strict=True):
+        for scan in archive.scans:
+            show(by_scan[scan.info.id], scan.info.source or path.name, scan.info.label)
+
+
+def _analyze_campaign(
+    folder: Path, given: list["ModelFile"], *, subjects: bool, as_json: bool, watch: bool
+) -> None:
+    from rebarlab.folders import existing_campaign
+    from rebarlab.launch import connect
+    from rebarlab_workflows import analyst
+    from rebarlab_workflows.models import use_model
+
+    show = _printer(as_json)
+
+    def on_result(result: "Result") -> None:
+        if (result.scan is None) == subjects:
+            show(result, None, f"scan {result.scan}" if result.scan else "all scans")
+
+    with connect(existing_campaign(folder)) as client:
+        for model in given:
+            use_model(client.campaign, model)
+        if not watch:
+            analyst.catch_up(client, on_result)
+            return
+    analyst.watch(client.campaign, on_result)
+
+
+def _printer(as_json: bool) -> Callable[["Result", str | None, str], None]:
+    from rebarlab_cli.output import ResultPrinter, print_json, result_json
+
+    words = ResultPrinter()
+
+    def print_result(result: "Result", source: str | None, label: str) -> None:
+        if as_json:
+            print_json(result_json(result, source))
+        else:
+            words.print(f"{result.subject}, {label} ({result.origin})", result, {})
+
+    return print_result

@@ -1,0 +1,96 @@
+"""Printing a job as it runs."""
+
+import sys
+
+import msgspec
+
+from rebarlab.client import Client
+from rebarlab.follower import Event, Follower, NewPoints, ScanOpened
+from rebarlab.job import Job, JobState
+from rebarlab.messages import JobChanged, ResultAdded, ScanChanged
+from rebarlab.scan import ScanState
+from rebarlab_cli.output import ResultPrinter, job_line, print_json, result_json
+from rebarlab_workflows.display import progress_text
+from rebarlab_workflows.following import follow_job
+from rebarlab_workflows.worker import AnalysisWorker
+
+_CLEAR_LINE = "\r\x1b[K"
+
+
+def print_job(
+    client: Client,
+    follower: Follower,
+    job: Job,
+    worker: AnalysisWorker,
+    *,
+    as_json: bool,
+    answers_prompts: bool,
+) -> None:
+    words = _Words(client, job)
+    for event in follow_job(follower, job, worker):
+        if as_json:
+            _print_event(client, event)
+        else:
+            words.print(event)
+        if isinstance(event, JobChanged) and event.job.state is JobState.ASKING:
+            if not answers_prompts:
+                print(f"{event.job.message}, then press Enter.", file=sys.stderr)
+            if answers_prompts or sys.stdin.readline():  # with no terminal, `rebarlab resume` answers
+                client.answer(job.id)
+    if not as_json:
+        words.finish()
+
+
+def _print_event(client: Client, event: Event) -> None:
+    match event:
+        case NewPoints():
+            for offset, point in enumerate(event.points):
+                values = {name: point[name].tolist() for name in event.points.dtype.names or ()}
+                print_json({"event": "point", "index": event.first + offset, "scan": event.scan, **values})
+        case ScanOpened(info=info):
+            print_json({"event": "scan_started", "scan": info.id, **msgspec.to_builtins(info)})
+        case ScanChanged(info=info) if info.state is not ScanState.RUNNING:
+            print_json({"event": "scan_ended", "scan": info.id, **msgspec.to_builtins(info)})
+        case JobChanged(job=job):
+            print_json({"event": "job", **msgspec.to_builtins(job)})
+        case ResultAdded():
+            result = next(r for r in client.results(event.subject, event.scan) if r.id == event.id)
+            print_json({"event": "result" if event.scan else "subject_result", **result_json(result, None)})
+
+
+class _Words:
+    def __init__(self, client: Client, job: Job) -> None:
+        self._client = client
+        self._job = job
+        self._results = ResultPrinter()
+        self._state: JobState | None = None
+        self._origin = client.status().bench.origin
+        self._subject = client.subject(job.subject)
+        self._labels: dict[str, str] = {}
+        self._overall: ResultAdded | None = None
+        self._clear = _CLEAR_LINE if sys.stdout.isatty() else ""
+
+    def print(self, event: Event) -> None:
+        print(self._clear, end="")
+        match event:
+            case JobChanged(job=job):
+                if job.state is not self._state or job.state is JobState.QUEUED:
+                    print(job_line(job))
+                self._job, self._state = job, job.state
+            case NewPoints(progress=progress) if progress is not None:
+                self._job = msgspec.structs.replace(self._job, progress=progress)
+            case ScanOpened(info=info) | ScanChanged(info=info):
+                self._labels[info.id] = info.label
+                if info.state in (ScanState.MISSED, ScanState.STOPPED):
+                    print(f"{info.subject}, {info.label}: {info.state}")
+            case ResultAdded(scan=str(scan)):
+                known = self._subject.known_values(self._client.setup(scan)) if self._subject else {}
+                self._results.print(f"{event.subject}, {self._labels[scan]} ({self._origin})", event, known)
+            case ResultAdded():
+                self._overall = event
+        if self._clear and not self._job.state.is_final:
+            print(f"{self._job.message}: {progress_text(self._job)}"[:79], end="", flush=True)
+
+    def finish(self) -> None:
+        if self._overall is not None:
+            self._results.print(f"{self._job.subject}, all scans ({self._origin})", self._overall, {})

@@ -1,0 +1,59 @@
+"""The `rebarlab` command."""
+
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from rebarlab.errors import RebarlabError
+from rebarlab.version import __version__
+from rebarlab_cli import analyze, control, daemon, demo, files, models, options, run
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "demo": demo.demo,
+    "daemon": daemon.daemon,
+    "run": run.run,
+    "status": control.status,
+    "pause": control.pause,
+    "resume": control.resume,
+    "stop": control.stop,
+    "import": files.import_files,
+    "export": files.export,
+    "analyze": analyze.analyze,
+    "calibrate": models.calibrate,
+    "train": models.train,
+    "evaluate": models.evaluate,
+}
+for name, command in COMMANDS.items():
+    app.command(name)(command)
+
+
+@app.callback(invoke_without_command=True)
+def open_app(
+    context: typer.Context,
+    campaign: options.Campaign = None,
+    bench: options.BenchFile = None,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Test reinforced concrete without breaking it. With no command, open the app."""
+    if version:
+        print(f"rebarlab {__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        from rebarlab_gui.app import run_app
+
+        run_app(options.campaign_folder(campaign), options.bench_choice(bench, sim=False, speed=1))
+    elif campaign or bench:
+        raise RebarlabError(f"put the options after the command: rebarlab {context.invoked_subcommand} --...")
+
+
+def main() -> None:
+    try:
+        app(prog_name="rebarlab")
+    except (RebarlabError, OSError) as error:
+        from rebarlab.launch import ERROR_PREFIX
+
+        sys.exit(ERROR_PREFIX + " ".join(str(error).splitlines()))

@@ -1,0 +1,87 @@
+"""What the commands print."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from rebarlab.job import Job
+from rebarlab.messages import ResultAdded
+from rebarlab.result import Flag, Result, Table
+from rebarlab.scan import Setting
+from rebarlab_workflows.display import cell_text, known_text, progress_text, title_of, values_text
+
+if TYPE_CHECKING:
+    from rebarlab.transfer import OnProgress
+
+
+def print_json(content: object) -> None:
+    """NaN is printed as null."""
+    print(msgspec.json.encode(content).decode(), flush=True)
+
+
+def job_line(job: Job) -> str:
+    line = f"Job {job.id}, {job.protocol} on {job.subject}: {job.state}, {progress_text(job)}"
+    return f"{line}. {job.message[:1].upper()}{job.message[1:]}" if job.message else line
+
+
+def result_json(result: Result, source: str | None) -> dict[str, object]:
+    findings = [msgspec.to_builtins(finding) for finding in result.findings]
+    return {
+        "source": source,
+        "scan": result.scan,
+        "subject": result.subject,
+        "origin": result.origin,
+        "method": result.method,
+        "flags": [flag.code for flag in result.flags],
+        "findings": [finding.pop("details", {}) | finding for finding in findings],
+        "values": result.values,
+        "advice": [flag.advice for flag in result.flags],
+        "model": result.model
+        and {"id": result.model.id, "name": result.model.name, "origin": result.model.origin},
+    }
+
+
+class ResultPrinter:
+    """Prints results in words. Advice that has been given once is afterwards named by its flag alone."""
+
+    def __init__(self) -> None:
+        self._given: set[Flag] = set()
+
+    def print(self, title: str, result: Result | ResultAdded, known: Mapping[str, Setting]) -> None:
+        repeated = "".join(f" [{flag.code}]" for flag in result.flags if flag in self._given)
+        print(f"{title}: {values_text(result.values) or 'no result'}{repeated}")
+        if known:
+            listed = (f"{title_of(name).lower()} {known_text(name, known[name])}" for name in known)
+            print("    known:", ", ".join(listed))
+        for flag in result.flags:
+            if flag not in self._given:
+                print(f"    {flag.code}: {flag.advice}")
+        self._given.update(result.flags)
+
+
+def print_table(table: Table) -> None:
+    import rich.box
+    import rich.console
+    import rich.table
+
+    grid = rich.table.Table(*table.columns, box=rich.box.SIMPLE_HEAD)
+    for row in table.rows:
+        grid.add_row(*map(cell_text, row))
+    console = rich.console.Console(markup=False, emoji=False, highlight=False)  # users' text stays text
+    if not console.is_terminal:
+        console.width = 120
+    console.print(f"\n{table.title}", grid, table.caption)
+
+
+@contextmanager
+def progress_bar(description: str) -> Iterator["OnProgress"]:
+    """Shown on a terminal only, and gone when the work is done."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task(description, total=None)
+        yield lambda done, total: progress.update(task, completed=done, total=total)

@@ -1,0 +1,71 @@
+"""`rebarlab run`."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, confirm
+
+from rebarlab.errors import InputError, RebarlabError
+from rebarlab_cli import options
+
+SUBJECT_FORMAT = 1
+
+
+def run(
+    protocol: Annotated[str, Argument(help="A built-in protocol (mfl-step, emi-curing), or a file.")],
+    specimen: Annotated[str, Option("--specimen", "--pour", metavar="NAME", help="What is being tested.")],
+    campaign: options.Campaign = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="FIELD=VALUE", help="Change a field of the protocol.")
+    ] = None,
+    record: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A TOML file with fields of the specimen's or pour's record."),
+    ] = None,
+    yes: Annotated[
+        bool, Option("--yes", help="Answer prompts. It never restarts the stage after a fault.")
+    ] = False,
+    json: options.Json = False,
+    bench: options.BenchFile = None,
+    sim: options.Simulated = False,
+    speed: options.Speed = 1.0,
+) -> None:
+    """Run a protocol, follow it, and print each scan's result. Ctrl-C stops the stage."""
+    from rebarlab.launch import connect
+    from rebarlab.protocols import load_protocol, make_plan
+    from rebarlab.toml_file import changed, read_toml
+    from rebarlab_cli.job_output import print_job
+    from rebarlab_workflows.worker import AnalysisWorker
+
+    loaded = changed(load_protocol(protocol), dict(map(_parse_setting, settings or ())), "--set")
+    fields = read_toml(record, SUBJECT_FORMAT) if record else {}
+    with connect(options.campaign_folder(campaign), options.bench_choice(bench, sim, speed)) as client:
+        bench_info = client.status().bench
+        known = client.subject(specimen.strip())
+        subject = changed(known or loaded.new_subject(specimen, bench_info), fields, record)
+        plan = make_plan(loaded, subject, bench_info)
+        # A schedule counts from the record's times, which nobody has seen if the record was made just now.
+        if known is None and record is None and plan.scans[0].due is not None and not yes:
+            confirm(f"{subject.name} is new. {' '.join(plan.notes)} Is that right?", abort=True, err=True)
+        elif not json:
+            print(*plan.notes, sep="\n")
+        with client.follow() as follower, AnalysisWorker(client.campaign) as worker:
+            job = client.submit(loaded, subject)
+            try:
+                print_job(client, follower, job, worker, as_json=json, answers_prompts=yes)
+            except KeyboardInterrupt:
+                if not job.moves_stage or job.id not in [unfinished.id for unfinished in client.jobs()]:
+                    raise RebarlabError(f"no longer following job {job.id}: see `rebarlab status`") from None
+                client.stop(job.id)
+                raise RebarlabError(f"job {job.id} was stopped by Ctrl-C. Its points are stored") from None
+
+
+def _parse_setting(text: str) -> tuple[str, object]:
+    field, _, value = text.partition("=")
+    try:
+        return field.strip(), tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"--set {text}: write FIELD=VALUE as in the protocol's file, such as repeats=5"
+        ) from error

@@ -1,0 +1,184 @@
+"""From scans to results: the one `analyze` behind the app, the command line and scripts."""
+
+import logging
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from threadpoolctl import threadpool_limits
+
+from rebarlab.archive import Archive
+from rebarlab.digest import digest
+from rebarlab.errors import RebarlabError
+from rebarlab.result import Assessment, Flag, ModelCard, Result
+from rebarlab.scan import Scan, ScanInfo, ScanState
+from rebarlab.subject import Subject
+from rebarlab.version import __version__
+from rebarlab_analysis.analyzer import Analyzer
+from rebarlab_workflows.models import Models
+
+FAILED = "analysis_failed"
+INCOMPLETE = "incomplete"
+
+log = logging.getLogger(__name__)
+
+
+class Analysis(NamedTuple):
+    """A result for each scan, in the scans' order, and one for each subject that has a complete scan."""
+
+    scans: list[Result]
+    subjects: list[Result]
+
+
+def analyze(archive: Archive, models: Models | None = None) -> Analysis:
+    models = models or Models()
+    by_scan: dict[str | None, Result] = {}
+    subjects = []
+    complete: dict[str, list[Scan]] = {}
+    for scan in archive.scans:
+        if scan.info.state is ScanState.COMPLETE:
+            complete.setdefault(scan.info.subject, []).append(scan)
+    for name, scans in complete.items():
+        *results, overall = analyze_subject(archive.subjects[name], scans, models)
+        by_scan |= {result.scan: result for result in results}
+        subjects.append(overall)
+    return Analysis([by_scan.get(scan.info.id) or _unfinished(scan.info) for scan in archive.scans], subjects)
+
+
+def analyze_subject(
+    subject: Subject,
+    scans: Sequence[Scan],
+    models: Models,
+    stored: Callable[[ScanInfo, str, bool], Result | None] = lambda info, result_id, has_model: None,
+) -> list[Result]:
+    """A result for each of a subject's complete scans, then one for the subject.
+
+    `stored` may supply a scan's result, to spare working it out again. It is told the id that a new one
+    would have, and whether there is a model to make it with.
+    """
+    results: list[Result] = []
+    for group in _alike(scans):
+        info = group[0].info
+        analyzer = _analyzer(subject, info, models)
+        ids = {scan.info.id: result_id(subject, [scan.info], analyzer.card) for scan in group}
+        found = (
+            (scan.info.id, stored(scan.info, ids[scan.info.id], analyzer.card is not None)) for scan in group
+        )
+        known = {scan_id: result for scan_id, result in found if result is not None}
+        wanted = [scan for scan in group if scan.info.id not in known]
+        with threadpool_limits(1):  # the arrays are small, and the daemon and the window need the other cores
+            for scan, assessment in zip(wanted, _assess_scans(analyzer, subject, group, wanted), strict=True):
+                scan_id = scan.info.id
+                known[scan_id] = _result(assessment, ids[scan_id], scan_id, scan.info, analyzer.card)
+        ordered = [known[scan.info.id] for scan in group]
+        results += ordered
+    # Simulated and measured scans are never pooled: the subject's result comes from the latest kind.
+    sound = [(scan, result) for scan, result in zip(group, ordered, strict=True) if result.values]
+    overall: Assessment = ordered[-1]
+    if sound:
+        try:
+            overall = analyzer.assess_subject(subject, [scan for scan, _ in sound], [r for _, r in sound])
+        except Exception as error:
+            overall = _failure(error)
+    overall_id = result_id(subject, [scan.info for scan in group], analyzer.card, whole=True)
+    return [*results, _result(overall, overall_id, None, info, analyzer.card)]
+
+
+def are_current(subject: Subject, scans: Sequence[ScanInfo], models: Models, overall_id: str) -> bool:
+    """Whether analysing these complete scans again would give the subject's result with this id."""
+    last = scans[-1]
+    group = [info for info in scans if (info.method, info.origin) == (last.method, last.origin)]
+    return overall_id == result_id(subject, group, _analyzer(subject, last, models).card, whole=True)
+
+
+def result_id(
+    subject: Subject, scans: Sequence[ScanInfo], card: ModelCard | None, *, whole: bool = False
+) -> str:
+    return digest(subject, [info.id for info in scans], card and card.id, whole, __version__)
+
+
+def failed_result(info: ScanInfo, error: Exception) -> Result:
+    return _result(_failure(error), digest(info.id, str(error)), info.id, info, None)
+
+
+class _Unavailable:
+    """Stands in for a model that cannot be loaded, so that each scan's result says why."""
+
+    card = None
+
+    def __init__(self, error: RebarlabError) -> None:
+        self._assessment = _failure(error)
+
+    def assess_scans(
+        self, subject: Subject, scans: Sequence[Scan], wanted: Sequence[Scan]
+    ) -> list[Assessment]:
+        return [self._assessment] * len(wanted)
+
+    def assess_subject(
+        self, subject: Subject, scans: Sequence[Scan], assessments: Sequence[Assessment]
+    ) -> Assessment:
+        return self._assessment
+
+    def warm_up(self) -> None:
+        pass
+
+
+def _analyzer(subject: Subject, info: ScanInfo, models: Models) -> Analyzer:
+    try:
+        return models.analyzer(info.method, info.origin, subject)
+    except RebarlabError as error:
+        return _Unavailable(error)
+
+
+def _alike(scans: Sequence[Scan]) -> list[list[Scan]]:
+    """Scans by method and origin, with the group of the last scan last."""
+    groups: dict[object, list[Scan]] = {}
+    for scan in scans:
+        key = scan.info.method, scan.info.origin
+        groups[key] = groups.pop(key, [])
+        groups[key].append(scan)
+    return list(groups.values())
+
+
+def _assess_scans(
+    analyzer: Analyzer, subject: Subject, scans: Sequence[Scan], wanted: Sequence[Scan]
+) -> list[Assessment]:
+    """If analysis fails, only the scans that it fails on are marked."""
+    try:
+        return analyzer.assess_scans(subject, scans, wanted) if wanted else []
+    except Exception as error:
+        if len(wanted) == 1:
+            return [_failure(error)]
+        return [_assess_scans(analyzer, subject, scans, [scan])[0] for scan in wanted]
+
+
+def _failure(error: Exception) -> Assessment:
+    if isinstance(error, RebarlabError):
+        return Assessment(values={}, flags=(Flag(FAILED, str(error)),))
+    log.error("analysis failed", exc_info=error)
+    advice = f"The analysis failed ({error!r}). The scan itself is safe."
+    return Assessment(values={}, flags=(Flag(FAILED, advice),))
+
+
+def _unfinished(info: ScanInfo) -> Result:
+    advice = (
+        f"The scan is {info.state}, with {info.points} of {info.planned_points} points, and is not judged."
+    )
+    assessment = Assessment(values={}, flags=(Flag(INCOMPLETE, advice),))
+    return _result(assessment, digest(info), info.id, info, None)
+
+
+def _result(
+    assessment: Assessment, id: str, scan: str | None, info: ScanInfo, card: ModelCard | None
+) -> Result:
+    return Result(
+        **{name: getattr(assessment, name) for name in Assessment.__struct_fields__},
+        id=id,
+        scan=scan,
+        subject=info.subject,
+        method=info.method,
+        origin=info.origin,
+        model=card,
+        program_version=__version__,
+        created=datetime.now(UTC),
+    )

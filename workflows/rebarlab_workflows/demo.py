@@ -1,0 +1,33 @@
+"""The simulated bench, set up to be tried."""
+
+from pathlib import Path
+
+from rebarlab.address import find_daemon
+from rebarlab.client import Client
+from rebarlab.errors import RefusedError
+from rebarlab.launch import BenchChoice, connect, usual_bench
+from rebarlab.subject import Specimen
+
+SPECIMENS = (
+    Specimen(name="Demo A", cover_mm=25, diameter_mm=10, steel_class="A-I"),
+    Specimen(name="Demo B", cover_mm=37, diameter_mm=12, steel_class="A-III"),
+    Specimen(name="Demo C", cover_mm=52, diameter_mm=12, steel_class="A-IIIN"),
+)
+
+
+def connect_demo(campaign: Path, choice: BenchChoice) -> Client:
+    """Refuses a campaign that runs on anything else, so that a demo never moves a real stage."""
+    usual = usual_bench(campaign) if (campaign / "scans").is_dir() else choice
+    if not usual.simulated or (
+        find_daemon(campaign) and (usual.replay, usual.pour) != (choice.replay, choice.pour)
+    ):
+        raise RefusedError(
+            f"the campaign {campaign} belongs to another bench: give the demo a folder of its own"
+        )
+    return connect(campaign, choice)
+
+
+def add_specimens(client: Client) -> None:
+    for specimen in SPECIMENS:
+        if client.subject(specimen.name) is None:
+            client.save_subject(specimen)
