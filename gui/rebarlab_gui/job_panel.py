@@ -1,0 +1,108 @@
+"""The unfinished jobs, each with its progress and its controls."""
+
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtGui import QMouseEvent
+from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
+
+from rebarlab.job import Job, JobState
+from rebarlab_gui.session import Session
+from rebarlab_gui.widgets import Card, button, label, set_role, show_text
+from rebarlab_workflows.display import progress_text
+
+MAX_HEIGHT_PX = 190
+
+
+class JobRow(Card):
+    """`commanded` gives the job and the name of the Client's method: pause, resume, answer or stop."""
+
+    commanded = Signal(object, str)
+    picked = Signal(int)
+
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self.job = job
+        self.title = label(wraps=False)
+        self.title.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.progress, self.message = label(role="muted", wraps=False), label()
+        self.bar = QProgressBar(textVisible=False)
+        self.go_button, self.stop_button = button("Pause"), button("Stop")
+        self.go_button.setMinimumWidth(84)
+        self.go_button.clicked.connect(lambda: self.commanded.emit(self.job, self._go_command))
+        self.stop_button.clicked.connect(lambda: self.commanded.emit(self.job, "stop"))
+        words, left, row = QHBoxLayout(), QVBoxLayout(), QHBoxLayout()
+        words.addWidget(self.title, 1)
+        words.addWidget(self.progress)
+        left.addLayout(words)
+        left.addWidget(self.bar)
+        row.addLayout(left, 1)
+        row.addSpacing(8)
+        row.addWidget(self.go_button)
+        row.addWidget(self.stop_button)
+        self.column.addLayout(row)
+        self.column.addWidget(self.message)
+
+    @property
+    def _go_command(self) -> str:
+        return {JobState.PAUSED: "resume", JobState.ASKING: "answer"}.get(self.job.state, "pause")
+
+    def show_job(self, job: Job) -> None:
+        self.job = job
+        is_running = job.state is JobState.RUNNING
+        doing = job.message if is_running and job.message else job.state.replace("asking", "waiting for you")
+        self.title.setText(f"Job {job.id}  ·  {job.subject}  ·  {doing}")
+        self.progress.setText(progress_text(job))
+        self.bar.setMaximum(job.progress.planned_points)
+        self.bar.setValue(job.progress.points)
+        role = "problem" if job.fault else "muted" if job.state is JobState.QUEUED else "caution"
+        show_text(self.message, "" if is_running else job.message[:1].upper() + job.message[1:], role)
+        self.go_button.setText({"pause": "Pause", "resume": "Resume", "answer": "Continue"}[self._go_command])
+        set_role(self.go_button, "" if self._go_command == "pause" else "primary")
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.picked.emit(self.job.id)
+
+
+class JobPanel(QScrollArea):
+    commanded = Signal(object, str)
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(widgetResizable=True)
+        self.rows: dict[int, JobRow] = {}
+        self._session = session
+        self._content = QWidget()
+        self._column = QVBoxLayout(self._content)
+        self._column.setContentsMargins(0, 0, 0, 0)
+        self._column.setSpacing(4)
+        self.setWidget(self._content)
+        self.setObjectName("jobs")
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        countdown = QTimer(self, interval=1000)  # to a scheduled round, when no event comes for hours
+        countdown.timeout.connect(self._refresh)
+        countdown.start()
+        session.jobs_changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        jobs = {job.id: job for job in self._session.catalogue.jobs.values() if not job.state.is_final}
+        if self._session.bench is None:  # without a daemon, "running" would be untrue
+            jobs = {}
+        for ended in self.rows.keys() - jobs.keys():
+            row = self.rows.pop(ended)
+            row.setParent(None)
+            row.deleteLater()
+        for job in jobs.values():
+            if job.id not in self.rows:
+                row = self.rows[job.id] = JobRow(job)
+                row.commanded.connect(self.commanded)
+                row.picked.connect(self._session.follow)
+                self._column.addWidget(row)
+                row.show()
+            self.rows[job.id].show_job(job)
+        self.setVisible(bool(jobs))
+        self._column.invalidate()
+        height_px = (
+            self._column.heightForWidth(self.width())
+            if self._column.hasHeightForWidth()
+            else self._column.sizeHint().height()
+        )
+        self.setFixedHeight(min(height_px, MAX_HEIGHT_PX))

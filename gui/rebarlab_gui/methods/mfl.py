@@ -1,0 +1,153 @@
+"""Flux-leakage scans in the app."""
+
+import itertools
+
+import numpy as np
+import pyqtgraph
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLineEdit, QVBoxLayout
+
+from rebarlab.layout import Quality
+from rebarlab.methods import mfl
+from rebarlab.result import Result
+from rebarlab.scan import Scan
+from rebarlab.subject import Specimen, Subject
+from rebarlab_gui import theme
+from rebarlab_gui.methods.base import ScanView, SubjectForm, add_plot, with_gaps
+from rebarlab_gui.protocol_form import number_box
+from rebarlab_gui.widgets import label, show_text
+
+CURVE_GROUPS = {"GA curves": "ga", "Physical fit": "fit", "No curves": ""}
+MAX_MARKED_POINTS = 500
+HEIGHT_SHARES = (5, 2, 6)  # By is nearly flat, and Bz has the axis under it
+
+
+class WaveformView(ScanView):
+    """A plot for each component, with a waveform for each layer."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.waveforms: dict[str, pyqtgraph.PlotDataItem] = {}
+        self.fits: dict[str, pyqtgraph.PlotDataItem] = {}
+        self._scan: Scan | None = None
+        self._result: Result | None = None
+        self._key = label(wraps=False)
+        self._key.setTextFormat(Qt.TextFormat.RichText)
+        self._overflow = label(role="possible", wraps=False)
+        self.curve_menu = QComboBox()
+        self.curve_menu.addItems(list(CURVE_GROUPS))
+        self.curve_menu.currentIndexChanged.connect(self._draw_fits)
+        canvas = pyqtgraph.GraphicsLayoutWidget()
+        self._plots = [
+            add_plot(canvas, row, f"B{name} (µT)", "Position (mm)" if name == mfl.COMPONENTS[-1] else "")
+            for row, name in enumerate(mfl.COMPONENTS)
+        ]
+        canvas.ci.setContentsMargins(0, 2, 4, 0)
+        for row, share in enumerate(HEIGHT_SHARES):
+            canvas.ci.layout.setRowPreferredHeight(row, 0)
+            canvas.ci.layout.setRowStretchFactor(row, share)
+        for upper, lower in itertools.pairwise(self._plots):
+            lower.setXLink(upper)
+            upper.getAxis("bottom").setStyle(showValues=False)
+        header = QHBoxLayout()
+        header.addWidget(self._key, 1)
+        header.addWidget(self._overflow)
+        header.addWidget(self.curve_menu)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.addLayout(header)
+        column.addWidget(canvas)
+
+    def show_scan(self, scan: Scan) -> None:
+        previous, self._scan = self._scan, scan
+        if previous is None or previous.setup.layout != scan.setup.layout:
+            self._add_waveforms(scan.setup.layout.axis("layer").values)
+        position_mm, field_ut = scan["position"], scan["field"]
+        for layer, component in np.ndindex(field_ut.shape[1:]):
+            waveform = self.waveforms[mfl.waveform_name(layer, component)]
+            symbol = "o" if len(position_mm) <= MAX_MARKED_POINTS else None
+            waveform.setData(position_mm, field_ut[:, layer, component], symbol=symbol)
+        overflows = int(np.count_nonzero(scan["quality"] & Quality.OVERFLOW))
+        show_text(self._overflow, f"{overflows} values overflowed" if overflows else "")
+        if previous is None or previous.info.id != scan.info.id or len(previous.points) < 2:
+            self._fit_to_scan(scan)
+            self._draw_fits()
+
+    def show_results(self, subject: Subject, result: Result | None, overall: Result | None) -> None:
+        self._result = result
+        self._draw_fits()
+
+    def _add_waveforms(self, heights_mm: tuple[float, ...]) -> None:
+        self.waveforms, self.fits = {}, {}
+        for component, plot in enumerate(self._plots):
+            plot.clear()
+            for layer in range(len(heights_mm)):
+                colour, name = _colour(layer), mfl.waveform_name(layer, component)
+                self.fits[name] = plot.plot()
+                self.waveforms[name] = plot.plot(
+                    symbolSize=4, symbolPen=None, symbolBrush=colour, connect="finite"
+                )
+        self._key.setText(
+            " &nbsp; ".join(
+                f'<span style="color: {_colour(layer)}">●</span> Layer {layer + 1}, +{height_mm:g} mm'
+                for layer, height_mm in enumerate(heights_mm)
+            )
+        )
+
+    def _fit_to_scan(self, scan: Scan) -> None:
+        """Hold the whole line in view from the start, so that the waveforms grow across a still plot."""
+        for plot in self._plots:
+            plot.enableAutoRange(axis="y")
+        position_mm = scan["position"]
+        if len(position_mm) >= 2:
+            share = (len(position_mm) - 1) / max(scan.info.planned_points - 1, len(position_mm) - 1)
+            first_mm, last_mm = position_mm.min(), position_mm.max()
+            self._plots[0].setXRange(first_mm, first_mm + (last_mm - first_mm) / share, padding=0.01)
+
+    def _draw_fits(self) -> None:
+        """A scan's own curves are solid. The previous repeat's are dashed, as a guide behind the live one."""
+        if self._scan is None:
+            return
+        group = CURVE_GROUPS[self.curve_menu.currentText()]
+        curves = {c.name: c for c in self._result.curves if c.group == group} if self._result else {}
+        is_own = self._result is not None and self._result.scan == self._scan.info.id
+        for layer, component in np.ndindex(self._scan["field"].shape[1:]):
+            name, colour = mfl.waveform_name(layer, component), _colour(layer)
+            curve = curves.get(name)
+            style = Qt.PenStyle.SolidLine if is_own else Qt.PenStyle.DashLine
+            self.fits[name].setPen(
+                pyqtgraph.mkPen(colour + ("" if is_own else "70"), width=1.6 if is_own else 1, style=style)
+            )
+            self.fits[name].setData(*((with_gaps(curve.x), with_gaps(curve.y)) if curve else ([], [])))
+            has_own_curve = curve is not None and is_own and len(self._scan.points) <= MAX_MARKED_POINTS
+            self.waveforms[name].setPen(None if has_own_curve else pyqtgraph.mkPen(colour, width=1))
+
+
+def _colour(layer: int) -> str:
+    return theme.SERIES[layer % len(theme.SERIES)]
+
+
+class SpecimenForm(SubjectForm):
+    """A reference specimen's true values. They are shown beside its results, and never enter them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._sizes = {"cover_mm": number_box(0, 1000, "mm"), "diameter_mm": number_box(0, 100, "mm")}
+        for (name, box), title in zip(self._sizes.items(), ("Known cover", "Known size"), strict=True):
+            box.setObjectName(name)
+            box.setSpecialValueText("not known")
+            box.valueChanged.connect(self.edited)
+            self.form.addRow(title, box)
+        self._steel_class = QLineEdit(placeholderText="not known")
+        self._steel_class.textEdited.connect(self.edited)
+        self.form.addRow("Known class", self._steel_class)
+
+    def load(self, subject: Subject | None) -> None:
+        specimen = subject if isinstance(subject, Specimen) else None
+        for name, box in self._sizes.items():
+            box.setValue(getattr(specimen, name, None) or 0)
+        self._steel_class.setText((specimen.steel_class or "") if specimen else "")
+
+    def fields(self) -> dict[str, object]:
+        sizes = {name: box.value() or None for name, box in self._sizes.items()}
+        return {**sizes, "steel_class": self._steel_class.text().strip() or None}

@@ -1,0 +1,180 @@
+"""What the window shows: the campaign's catalogue, the scan in view, and its results."""
+
+from functools import partial
+
+from msgspec import Struct
+from PySide6.QtCore import QObject, Signal
+
+from rebarlab.arrays import Points
+from rebarlab.bench_info import BenchInfo
+from rebarlab.catalogue import Catalogue
+from rebarlab.client import Client
+from rebarlab.follower import Event, NewPoints, ScanOpened
+from rebarlab.messages import JobChanged, ResultAdded, ScanChanged, SubjectSaved
+from rebarlab.result import Result
+from rebarlab.scan import Scan, ScanInfo, ScanState, Setup
+from rebarlab.subject import Subject
+from rebarlab_gui.link import Link
+
+
+class Judged(Struct, frozen=True):
+    """A scan's result, with what is needed to set it beside the known values."""
+
+    info: ScanInfo
+    setup: Setup
+    result: Result
+
+
+class Session(QObject):
+    """The view follows one job from scan to scan, until the technician picks an earlier scan."""
+
+    bench_changed = Signal()
+    jobs_changed = Signal()
+    subjects_changed = Signal()
+    scans_changed = Signal(object)
+    """The ids of the scans that are new or changed, or None for all."""
+    scan_shown = Signal()
+    results_shown = Signal()
+
+    def __init__(self, link: Link) -> None:
+        super().__init__()
+        self.link = link
+        self.bench: BenchInfo | None = None
+        self.catalogue = Catalogue()
+        self.scan: Scan | None = None
+        self.judged: Judged | None = None
+        self.overall: Result | None = None
+        self.wanted_scan: str | None = None
+        self._wanted_results: object = None
+        self._followed_job: int | None = None
+        self._is_pinned = False
+        self._growing: dict[str, tuple[Setup, Points]] = {}
+        link.connected.connect(self._start_afresh)
+        link.disconnected.connect(self._lose_bench)
+        link.events.connect(self._apply)
+
+    @property
+    def subject(self) -> Subject | None:
+        return self.catalogue.subjects.get(self.scan.info.subject) if self.scan else None
+
+    def follow(self, job: int | None) -> None:
+        """Show this job's scans as they are taken. With None, follow whichever job takes the next one."""
+        self._followed_job, self._is_pinned = job, False
+        self._show(self._scan_to_follow())
+
+    def select(self, scan: str) -> None:
+        info = self.catalogue.scans[scan]
+        self._followed_job, self._is_pinned = info.job, info.state.is_final
+        self._show(scan)
+
+    def _start_afresh(self, bench: BenchInfo) -> None:
+        self.bench, self.catalogue, self._growing = bench, Catalogue(), {}
+        self.bench_changed.emit()
+        self.scans_changed.emit(None)
+
+    def _lose_bench(self) -> None:
+        self.bench = None
+        self.bench_changed.emit()
+        self.jobs_changed.emit()
+
+    def _apply(self, events: list[Event]) -> None:
+        changed: dict[str, None] = {}
+        for event in events:
+            self.catalogue.apply(event)
+            match event:
+                case ScanOpened(info=info, setup=setup):
+                    self._growing[info.id] = setup, setup.layout.blank(info.planned_points)
+                case NewPoints():
+                    self._growing[event.scan][1][event.first : event.first + len(event.points)] = event.points
+                    changed[event.scan] = None
+                case ScanChanged(info=ScanInfo(id=scan)) | ResultAdded(scan=str(scan)):
+                    changed[scan] = None
+        kinds = set(map(type, events))
+        if SubjectSaved in kinds:
+            self.subjects_changed.emit()
+        if kinds & {JobChanged, NewPoints}:
+            self.jobs_changed.emit()
+        if changed:
+            self.scans_changed.emit(list(changed))
+        is_steady = self._is_pinned or not kinds & {ScanChanged, JobChanged}
+        target = self.wanted_scan if is_steady else self._scan_to_follow()
+        if target != self.wanted_scan or (target in changed and target in self._growing):
+            self._show(target)
+        elif kinds & {ResultAdded, ScanChanged}:
+            self._show_results()
+        self._growing = {
+            id: kept for id, kept in self._growing.items() if not self.catalogue.scans[id].state.is_final
+        }
+
+    def _scan_to_follow(self) -> str | None:
+        scans = [
+            info for info in reversed(self.catalogue.scans.values()) if info.state is not ScanState.MISSED
+        ]
+        job = self.catalogue.jobs.get(self._followed_job or 0)
+        if self._followed_job is None or (job is not None and job.state.is_final):
+            running = [info for info in scans if info.state is ScanState.RUNNING]
+            if running or self._followed_job is None:
+                self._followed_job = next((info.job for info in running or scans), None)
+        return next((info.id for info in scans if info.job == self._followed_job), self.wanted_scan)
+
+    def _show(self, scan: str | None) -> None:
+        info = self.catalogue.scans.get(scan or "")
+        if info is None:
+            return
+        self.wanted_scan = scan
+        if info.id in self._growing:
+            setup, points = self._growing[info.id]
+            self._set_scan(Scan(info, setup, points[: info.points]))
+        elif self.scan is None or self.scan.info != info:
+            self.link.call("read", partial(self._read_scan, info), self._set_scan)
+
+    def _read_scan(self, info: ScanInfo, client: Client) -> Scan | None:
+        return client.scan(info) if info.id == self.wanted_scan else None  # the technician may have moved on
+
+    def _set_scan(self, scan: Scan | None) -> None:
+        if scan is None or scan.info.id != self.wanted_scan:
+            return
+        previous, self.scan = self.scan, scan
+        self.scan_shown.emit()
+        if previous is None or (previous.info.id, previous.info.state) != (scan.info.id, scan.info.state):
+            self._wanted_results = None
+        self._show_results()
+
+    def _show_results(self) -> None:
+        """While a scan runs or awaits analysis, the result of the one before it in its job stays in view."""
+        if self.scan is None:
+            return
+        shown, results = self.scan.info, self.catalogue.results
+        candidates = [shown]
+        if shown.job is not None and shown.state is not ScanState.STOPPED and not self._is_pinned:
+            candidates += [i for i in reversed(self.catalogue.scans_of(shown.subject)) if i.job == shown.job]
+        judged = next((info for info in candidates if (info.subject, info.id) in results), None)
+        in_force = (
+            results.get((shown.subject, judged.id)) if judged else None,
+            results.get((shown.subject, None)),
+        )
+        wanted = shown.subject, *(result and result.id for result in in_force)
+        if wanted == self._wanted_results:
+            return
+        self._wanted_results = wanted
+        # Another scan's numbers must not stand beside this scan's name, even while the right ones load.
+        if self.judged is not None and self.judged.info.id not in [info.id for info in candidates]:
+            self.judged = None
+        if self.overall is not None and self.overall.subject != shown.subject:
+            self.overall = None
+        self.results_shown.emit()
+
+        def read(client: Client) -> tuple[Judged | None, Result | None]:
+            overall = next(reversed(client.results(shown.subject, None)), None)
+            if judged is None:
+                return None, overall
+            return Judged(
+                judged, client.setup(judged.id), client.results(judged.subject, judged.id)[-1]
+            ), overall
+
+        def show(found: tuple[Judged | None, Result | None]) -> None:
+            if wanted == self._wanted_results:
+                self.judged, self.overall = found
+                self.results_shown.emit()
+
+        self.link.call("read", read, show)

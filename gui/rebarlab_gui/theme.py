@@ -1,0 +1,73 @@
+"""Colours and the style sheet."""
+
+import pyqtgraph
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication
+
+INK, MUTED, LINE, PAPER, DESK = "#1c2430", "#5b6675", "#d9dee5", "#ffffff", "#f1f3f6"
+ACCENT, DANGER, GOOD, CAUTION = "#0b63b6", "#b3261e", "#17694a", "#7a4b00"
+CAUTION_FILL, DANGER_FILL, ACCENT_FILL = "#fff3d6", "#fde7e5", "#e2eefb"
+
+SERIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+"""Okabe and Ito's palette, which colour-blind users can tell apart."""
+
+STYLE_SHEET = f"""
+QWidget {{ color: {INK}; font-size: 9pt; }}
+QWidget:disabled {{ color: #98a1ad; }}
+QMainWindow, QStatusBar {{ background: {DESK}; }}
+QToolBar {{ background: {PAPER}; border: none; border-bottom: 1px solid {LINE}; }}
+QToolBar {{ padding: 4px 8px; spacing: 6px; }}
+QToolButton {{ padding: 5px 8px; border-radius: 4px; }}
+QToolButton:hover {{ background: {DESK}; }}
+QFrame[role="card"] {{ background: {PAPER}; border: 1px solid {LINE}; border-radius: 6px; }}
+QScrollArea, QScrollArea > QWidget > QWidget {{ background: {PAPER}; border: none; }}
+QScrollArea#jobs > QWidget > QWidget {{ background: {DESK}; }}
+QSplitter::handle {{ background: {DESK}; }}
+QLabel[role="heading"] {{ font-size: 11pt; font-weight: 600; }}
+QLabel[role="section"] {{ font-weight: 600; padding-top: 6px; }}
+QLabel[role="muted"] {{ color: {MUTED}; }}
+QLabel[role="empty"] {{ color: {MUTED}; font-size: 11pt; }}
+QLabel[role="value"] {{ font-size: 17pt; font-weight: 600; }}
+QLabel[role="withheld"] {{ font-size: 13pt; color: {MUTED}; }}
+QLabel[role="certain"] {{ color: {GOOD}; font-weight: 600; }}
+QLabel[role="possible"] {{ color: {CAUTION}; font-weight: 600; }}
+QLabel[role="caution"] {{ background: {CAUTION_FILL}; color: {CAUTION}; border-radius: 4px; padding: 6px; }}
+QLabel[role="problem"] {{ background: {DANGER_FILL}; color: {DANGER}; border-radius: 4px; padding: 6px; }}
+QLabel[role="measured"], QLabel[role="not measured"] {{
+    border-radius: 4px; font-size: 8pt; font-weight: 600;
+}}
+QLabel[role="measured"] {{ background: {ACCENT_FILL}; color: {ACCENT}; }}
+QLabel[role="not measured"] {{ background: {CAUTION_FILL}; color: {CAUTION}; }}
+QPushButton {{ background: {PAPER}; border: 1px solid #b9c1cc; border-radius: 4px; padding: 5px 14px; }}
+QPushButton:hover {{ background: {DESK}; }}
+QPushButton:focus {{ border-color: {INK}; }}
+QPushButton[role="primary"] {{ background: {ACCENT}; color: white; font-weight: 600; }}
+QPushButton[role="danger"] {{ background: {DANGER}; color: white; font-weight: 600; }}
+QPushButton:disabled {{ background: {DESK}; border-color: {LINE}; color: #98a1ad; }}
+QProgressBar {{ background: {LINE}; border: none; border-radius: 3px; min-height: 6px; max-height: 6px; }}
+QProgressBar::chunk {{ background: {ACCENT}; border-radius: 3px; }}
+QTableView {{ background: {PAPER}; border: none; gridline-color: {DESK}; }}
+QTableView {{ selection-background-color: {ACCENT_FILL}; selection-color: {INK}; outline: none; }}
+QHeaderView::section {{ background: {PAPER}; color: {MUTED}; border: none; border-bottom: 1px solid {LINE}; }}
+QHeaderView::section {{ padding: 3px; }}
+QHeaderView {{ background: {PAPER}; }}
+QTableWidget, QTableWidget QHeaderView {{ font-size: 8pt; }}
+QScrollBar {{ background: transparent; border: none; }}
+QScrollBar:vertical {{ width: 10px; }}
+QScrollBar:horizontal {{ height: 10px; }}
+QScrollBar::handle {{ background: #c3cad4; border-radius: 3px; margin: 2px; }}
+QScrollBar::handle:vertical {{ min-height: 24px; }}
+QScrollBar::handle:horizontal {{ min-width: 24px; }}
+QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
+QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
+QTabWidget::pane {{ border: none; border-top: 1px solid {LINE}; }}
+QTabBar::tab {{ color: {MUTED}; padding: 6px 12px; border-bottom: 2px solid transparent; }}
+QTabBar::tab:selected {{ color: {INK}; border-bottom-color: {ACCENT}; }}
+"""
+
+
+def apply_theme(app: QApplication) -> None:
+    app.setStyle("Fusion")
+    app.styleHints().setColorScheme(Qt.ColorScheme.Light)
+    app.setStyleSheet(STYLE_SHEET)
+    pyqtgraph.setConfigOptions(background=PAPER, foreground=MUTED, antialias=True)

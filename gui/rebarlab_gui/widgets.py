@@ -1,0 +1,67 @@
+"""Small building blocks in the app's style."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QLabel, QLayout, QPushButton, QScrollArea, QVBoxLayout, QWidget
+
+from rebarlab.scan import Origin
+
+
+def label(text: str = "", role: str = "", *, wraps: bool = True) -> QLabel:
+    """Always plain text: a specimen named `<b>` must not be read as markup."""
+    widget = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wraps)
+    widget.setProperty("role", role)
+    widget.setIndent(0)
+    return widget
+
+
+def button(text: str, role: str = "") -> QPushButton:
+    widget = QPushButton(text)
+    widget.setProperty("role", role)
+    return widget
+
+
+def set_role(widget: QWidget, role: str) -> None:
+    if widget.property("role") != role:
+        widget.setProperty("role", role)
+        widget.style().unpolish(widget)
+        widget.style().polish(widget)
+
+
+def show_text(widget: QLabel, text: str, role: str | None = None) -> None:
+    """Set a label that takes no room while it is empty."""
+    widget.setText(text)
+    widget.setHidden(not text)
+    if role is not None:
+        set_role(widget, role)
+
+
+def show_origin(badge: QLabel, origin: Origin | None) -> None:
+    show_text(
+        badge,
+        f" {origin.upper()} " if origin else "",
+        "measured" if origin is Origin.MEASURED else "not measured",
+    )
+
+
+def scrolling(content: QWidget) -> QScrollArea:
+    area = QScrollArea(widgetResizable=True)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setWidget(content)
+    return area
+
+
+def clear(layout: QLayout) -> None:
+    while (item := layout.takeAt(0)) is not None:
+        if (widget := item.widget()) is not None:
+            widget.setParent(None)
+            widget.deleteLater()
+
+
+class Card(QFrame):
+    """A white panel, with its contents in `column`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setProperty("role", "card")
+        self.column = QVBoxLayout(self)
+        self.column.setContentsMargins(12, 10, 12, 10)
