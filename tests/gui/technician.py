@@ -1,0 +1,60 @@
+"""Works the real window as a person would: by clicks and keys, reading what it shows."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFileDialog, QLabel, QWidget
+
+from rebarlab_gui.window import MainWindow
+
+PATIENCE_MS = 120_000
+
+
+class Technician:
+    def __init__(self, qtbot, monkeypatch, campaign, bench):
+        self.qtbot, self.monkeypatch = qtbot, monkeypatch
+        self.window = MainWindow(campaign, bench)
+        self.window.show()
+        self.wait(lambda: self.window.session.bench is not None)
+
+    def wait(self, condition):
+        self.qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE_MS)
+
+    def click(self, button):
+        self.wait(button.isEnabled)
+        self.qtbot.mouseClick(button, Qt.MouseButton.LeftButton)
+
+    def type_into(self, box, text):
+        line = box.lineEdit() if hasattr(box, "lineEdit") else box
+        self.qtbot.keyClick(line, Qt.Key.Key_A, Qt.KeyboardModifier.ControlModifier)
+        self.qtbot.keyClicks(line, str(text))
+
+    def fill_in(self, name, **settings):
+        panel = self.window.start_panel
+        self.type_into(panel.name_box, name)
+        for field, value in settings.items():
+            self.type_into(panel.findChild(QWidget, field), value)
+
+    def start(self, name, **settings):
+        """Returns the job's row."""
+        known = set(self.window.session.catalogue.jobs)
+        self.fill_in(name, **settings)
+        self.click(self.window.start_panel.start_button)
+        self.wait(lambda: self.window.job_panel.rows.keys() - known)
+        return self.window.job_panel.rows[max(self.window.job_panel.rows)]
+
+    def export_to(self, path):
+        self.monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(path), ""))
+        self.window.export_action.trigger()
+        self.wait(lambda: str(path) in self.window.statusBar().currentMessage())
+
+    def import_from(self, *paths):
+        self.monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: (list(map(str, paths)), ""))
+        self.window.import_action.trigger()
+
+    def points_drawn(self):
+        view = self.window.plot_panel.views.get("mfl")
+        drawn = [waveform.getOriginalDataset()[0] for waveform in view.waveforms.values()] if view else []
+        return min((0 if x is None else len(x) for x in drawn), default=0)
+
+    def reads(self, widget):
+        """All the text that is visible in a widget."""
+        return "\n".join(label.text() for label in widget.findChildren(QLabel) if label.isVisibleTo(widget))
