@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from rebarlab.errors import InputError
-from rebarlab.result import Assessment, ModelCard
+from rebarlab.result import Assessment, Description, ModelCard
 from rebarlab.scan import Scan
 from rebarlab.subject import Subject
 from rebarlab_analysis.model_file import ModelFile
@@ -49,3 +49,8 @@ def load_analyzer(method: str, model: ModelFile | None) -> Analyzer:
         raise InputError(f"{model.card.name!r} is for {model.card.method} scans, not for {method}")
     analyzer: Analyzer = importlib.import_module(ANALYZER_MODULES[method]).load(model)
     return analyzer
+
+
+def describe_model(model: ModelFile) -> Description:
+    description: Description = importlib.import_module(ANALYZER_MODULES[model.card.method]).describe(model)
+    return description

@@ -1,3 +1,4 @@
 from rebarlab_cli.main import main
 
-main()
+if __name__ == "__main__":  # a spawned task imports this module again
+    main()

@@ -8,7 +8,7 @@ import typer
 
 from rebarlab.errors import RebarlabError
 from rebarlab.version import __version__
-from rebarlab_cli import analyze, control, daemon, demo, files, models, options, run
+from rebarlab_cli import analyze, control, daemon, demo, files, methods, options, run
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -23,12 +23,15 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "import": files.import_files,
     "export": files.export,
     "analyze": analyze.analyze,
-    "calibrate": models.calibrate,
-    "train": models.train,
-    "evaluate": models.evaluate,
 }
 for name, command in COMMANDS.items():
     app.command(name)(command)
+for verb, summary in methods.VERBS.items():
+    group = typer.Typer(help=summary, rich_markup_mode=None, subcommand_metavar="METHOD ...")
+    for method, commands in methods.METHODS.items():
+        if verb in commands:
+            group.command(method)(commands[verb])
+    app.add_typer(group, name=verb)
 
 
 @app.callback(invoke_without_command=True)

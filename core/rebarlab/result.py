@@ -3,6 +3,8 @@
 Results are stored as JSON, so they hold plain Python numbers, and None where an array would hold NaN.
 """
 
+from typing import Literal
+
 from msgspec import Struct
 
 from rebarlab.scan import Moment, Origin
@@ -56,7 +58,7 @@ class Table(Struct, frozen=True, omit_defaults=True):
 
 
 class Curve(Struct, frozen=True, omit_defaults=True):
-    """Evidence to plot. Curves of one `group` belong together; `low` and `high` bound a band."""
+    """Evidence for the method's own plots. Curves of a `group` go together; `low` and `high` bound a band."""
 
     group: str
     name: str
@@ -64,6 +66,42 @@ class Curve(Struct, frozen=True, omit_defaults=True):
     y: tuple[float | None, ...]
     low: tuple[float | None, ...] = ()
     high: tuple[float | None, ...] = ()
+
+
+class Series(Struct, frozen=True, omit_defaults=True):
+    """One entry in a chart's legend. A `mark` stands out: it is the scan that the chart is about."""
+
+    name: str
+    x: tuple[float, ...]
+    y: tuple[float | None, ...]
+    style: Literal["line", "dashed", "points", "mark"] = "line"
+    low: tuple[float | None, ...] = ()
+    high: tuple[float | None, ...] = ()
+
+
+class Chart(Struct, frozen=True, omit_defaults=True):
+    """Evidence that the app and reports draw as it is. An axis title ends with its unit: `Cover (mm)`."""
+
+    title: str
+    x_title: str
+    y_title: str
+    series: tuple[Series, ...]
+    caption: str = ""
+    log_x: bool = False
+
+
+class Verdict(Struct, frozen=True):
+    """Against the subject's specification. It passes or fails only where the whole interval does."""
+
+    outcome: Literal["pass", "fail", "undecided"]
+    reason: str
+
+
+class Description(Struct, frozen=True):
+    """What there is to show of a calibration or a model, beyond its card."""
+
+    tables: tuple[Table, ...] = ()
+    charts: tuple[Chart, ...] = ()
 
 
 class ModelCard(Struct, frozen=True, kw_only=True):
@@ -88,6 +126,8 @@ class Assessment(Struct, frozen=True, kw_only=True):
     findings: tuple[Finding, ...] = ()
     tables: tuple[Table, ...] = ()
     curves: tuple[Curve, ...] = ()
+    charts: tuple[Chart, ...] = ()
+    verdict: Verdict | None = None
 
 
 class Result(Assessment, frozen=True, kw_only=True):

@@ -10,7 +10,7 @@ from rebarlab.geometry import Placement
 from rebarlab.scan import Origin
 from rebarlab.subject import Sensor
 from rebarlab.toml_file import checked, read_toml
-from rebarlab_drivers.e4990a import E4990AConfig
+from rebarlab_drivers.analysers import AnalyserConfig
 from rebarlab_drivers.grbl import GrblConfig
 from rebarlab_drivers.magnetometer import MagnetometerConfig
 from rebarlab_drivers.multiplexer import MultiplexerConfig
@@ -32,7 +32,7 @@ class Bench(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     stage: GrblConfig | None = None
     magnetometer: MagnetometerConfig | None = None
     multiplexer: MultiplexerConfig | None = None
-    analyser: E4990AConfig | None = None
+    analyser: AnalyserConfig | None = None
     thermocouples: ThermocoupleConfig | None = None
 
     def __post_init__(self) -> None:

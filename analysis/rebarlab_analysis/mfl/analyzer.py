@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from rebarlab.result import OUT_OF_RANGE, Assessment, ModelCard, Table, Value
+from rebarlab.result import OUT_OF_RANGE, Assessment, Description, ModelCard, Table, Value
 from rebarlab.scan import Scan
 from rebarlab.subject import Subject
 from rebarlab_analysis.analyzer import Analyzer
-from rebarlab_analysis.mfl import evidence
+from rebarlab_analysis.mfl import description, evidence
 from rebarlab_analysis.mfl.bar_fit import prepare
 from rebarlab_analysis.mfl.calibrated import Calibrated, Standoff
 from rebarlab_analysis.mfl.checks import TURNED_OVER, Problem, check_bar, check_fit, check_samples, problem
@@ -191,3 +191,7 @@ def _repeats_table(pairs: Sequence[tuple[Scan, Assessment]]) -> Table:
         "Errors that the repeats share do not average out, so more of them narrow the interval only a little."
     )
     return Table("Repeats", ("Scan", "Cover, mm", "Diameter, mm", "Class", "Flags"), rows, caption)
+
+
+def describe(model: ModelFile) -> Description:
+    return Description(description.describe(model))

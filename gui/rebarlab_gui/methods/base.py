@@ -1,16 +1,18 @@
 """What each method's widgets offer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyqtgraph
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QFormLayout, QWidget
+from PySide6.QtWidgets import QDialog, QFormLayout, QWidget
 
 from rebarlab.arrays import FloatArray
 from rebarlab.result import Result
 from rebarlab.scan import Scan
 from rebarlab.subject import Subject
+from rebarlab_gui.session import Session
 
 AXIS_WIDTH_PX = 56
 
@@ -40,6 +42,22 @@ class SubjectForm(QWidget):
     def fields(self) -> dict[str, object]:
         """What the technician has set, by the record's field names."""
         raise NotImplementedError
+
+
+class Tool(NamedTuple):
+    """A button with this `title` opens the dialog, which is not modal."""
+
+    title: str
+    dialog: Callable[[Session, QWidget], QDialog]
+
+
+class MethodWidgets(NamedTuple):
+    """`subject_tools` stand above the plots and work on `session.subject`. `model_tools` make models."""
+
+    view: Callable[[], ScanView]
+    subject_form: Callable[[], SubjectForm]
+    subject_tools: tuple[Tool, ...] = ()
+    model_tools: tuple[Tool, ...] = ()
 
 
 def add_plot(

@@ -5,13 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from rebarlab.arrays import IntArray
-from rebarlab.digest import digest
 from rebarlab.geometry import KeepOut, Placement, Travel
-from rebarlab.subject import Specimen
 from rebarlab_sim.instruments.motion import Point
-from rebarlab_sim.mfl.mounting import MAGNET_SPACING_MM, Mounted, mount
+from rebarlab_sim.mfl.mounting import MAGNET_SPACING_MM
 from rebarlab_sim.mfl.scans import BENCH_HEAD
-from rebarlab_sim.mfl.specimens import BAR_X_MM, Block, block_for
+from rebarlab_sim.mfl.specimens import BAR_X_MM
+from rebarlab_sim.mfl.table import Table
 from rebarlab_sim.scene import Scene
 
 TRAVEL = Travel((-300.0, -1.0), (-700.0, -1.0), (-100.0, -1.0))
@@ -42,25 +41,10 @@ GRBL_SETTINGS = {
 
 
 class HeadOverSpecimen:
-    """Lays each scan's specimen down afresh, so that repeats differ as real ones do."""
-
     def __init__(self, scene: Scene, stage_position: Callable[[], Point]) -> None:
-        self._scene = scene
+        self._table = Table(scene)
         self._stage_position = stage_position
-        self._rng = np.random.default_rng(0)
-        self._laid_down: tuple[int, Mounted] | None = None
 
     def read_counts(self, gain_code: int, samples: int) -> IntArray:
         position_mm = np.subtract(self._stage_position(), ORIGIN_MM)
-        return BENCH_HEAD.read_counts(self._mounted(), position_mm, gain_code, samples, self._rng)
-
-    def _mounted(self) -> Mounted:
-        active = next((active for active in self._scene() if active.job.moves_stage), None)
-        scan = active.scan if active else None
-        # From facts that survive a restart, so that a resumed scan finds its specimen unmoved.
-        seed = int(digest(scan.subject, scan.job, scan.label), 16) if scan else 0
-        if self._laid_down is None or self._laid_down[0] != seed:
-            specimen = active.subject if active else None
-            block = block_for(specimen) if isinstance(specimen, Specimen) else Block()
-            self._laid_down, self._rng = (seed, mount(block, seed)), np.random.default_rng(seed)
-        return self._laid_down[1]
+        return BENCH_HEAD.read_counts(self._table.mounted(), position_mm, gain_code, samples, self._table.rng)

@@ -1,30 +1,15 @@
-"""Carrying out each kind of measuring step: one function for each, which fills in one point."""
+"""Sweeping a piezo sensor."""
 
 import math
-from collections.abc import Callable
 from threading import Event
-from typing import Any
 
 import numpy as np
 
 from rebarlab.layout import Quality
-from rebarlab.steps import Measure, ReadField, ReadSweep
+from rebarlab.steps import ReadSweep
 from rebarlab_daemon.clock import Clock
 from rebarlab_daemon.instruments import Instruments
-
-Point = dict[str, Any]
-"""A value for each column of the scan's layout."""
-
-
-def _read_field(step: ReadField, instruments: Instruments, clock: Clock, halt: Event) -> Point:
-    with instruments.magnetometer.use() as board:
-        reading = board.read(step.samples, step.range_gauss, halt, widen=step.widen_on_overflow)
-    return {
-        "position": step.position_mm,
-        "field": reading.field_ut,
-        "quality": reading.quality,
-        "range": reading.range_gauss,
-    }
+from rebarlab_daemon.measure.base import Measurements, Point
 
 
 def _read_sweep(step: ReadSweep, instruments: Instruments, clock: Clock, halt: Event) -> Point:
@@ -50,7 +35,4 @@ def _read_sweep(step: ReadSweep, instruments: Instruments, clock: Clock, halt: E
     }
 
 
-MEASUREMENTS: dict[type[Measure], Callable[[Any, Instruments, Clock, Event], Point]] = {
-    ReadField: _read_field,
-    ReadSweep: _read_sweep,
-}
+MEASUREMENTS: Measurements = {ReadSweep: _read_sweep}

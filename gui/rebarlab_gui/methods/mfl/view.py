@@ -1,20 +1,19 @@
-"""Flux-leakage scans in the app."""
+"""The plots of a scan."""
 
 import itertools
 
 import numpy as np
 import pyqtgraph
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLineEdit, QVBoxLayout
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QVBoxLayout
 
 from rebarlab.layout import Quality
 from rebarlab.methods import mfl
 from rebarlab.result import Result
 from rebarlab.scan import Scan
-from rebarlab.subject import Specimen, Subject
+from rebarlab.subject import Subject
 from rebarlab_gui import theme
-from rebarlab_gui.methods.base import ScanView, SubjectForm, add_plot, with_gaps
-from rebarlab_gui.protocol_form import number_box
+from rebarlab_gui.methods.base import ScanView, add_plot, with_gaps
 from rebarlab_gui.widgets import label, show_text
 
 CURVE_GROUPS = {"GA curves": "ga", "Physical fit": "fit", "No curves": ""}
@@ -125,29 +124,3 @@ class WaveformView(ScanView):
 
 def _colour(layer: int) -> str:
     return theme.SERIES[layer % len(theme.SERIES)]
-
-
-class SpecimenForm(SubjectForm):
-    """A reference specimen's true values. They are shown beside its results, and never enter them."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._sizes = {"cover_mm": number_box(0, 1000, "mm"), "diameter_mm": number_box(0, 100, "mm")}
-        for (name, box), title in zip(self._sizes.items(), ("Known cover", "Known size"), strict=True):
-            box.setObjectName(name)
-            box.setSpecialValueText("not known")
-            box.valueChanged.connect(self.edited)
-            self.form.addRow(title, box)
-        self._steel_class = QLineEdit(placeholderText="not known")
-        self._steel_class.textEdited.connect(self.edited)
-        self.form.addRow("Known class", self._steel_class)
-
-    def load(self, subject: Subject | None) -> None:
-        specimen = subject if isinstance(subject, Specimen) else None
-        for name, box in self._sizes.items():
-            box.setValue(getattr(specimen, name, None) or 0)
-        self._steel_class.setText((specimen.steel_class or "") if specimen else "")
-
-    def fields(self) -> dict[str, object]:
-        sizes = {name: box.value() or None for name, box in self._sizes.items()}
-        return {**sizes, "steel_class": self._steel_class.text().strip() or None}

@@ -1,50 +1,13 @@
-"""What is being tested, with all that is known about it apart from its scans."""
+"""A batch of concrete whose strength is monitored."""
 
 import enum
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta
 
-from rebarlab.geometry import Placement
 from rebarlab.methods import emi
 from rebarlab.scan import Moment, Setting, Setup
-
-MAX_NAME_LENGTH = 100
-
-
-class _Record(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    pass
-
-
-class _Subject(_Record, frozen=True, kw_only=True, tag_field="kind"):
-    """`model` names a file in the campaign's `models` folder, to be used in place of the method's default."""
-
-    name: str
-    notes: str = ""
-    model: Annotated[str, Meta(pattern=r"^\w[\w .-]*\Z")] | None = None
-
-    def __post_init__(self) -> None:
-        if not 0 < len(self.name) <= MAX_NAME_LENGTH or not self.name.isprintable():
-            raise ValueError(f"name must be 1 to {MAX_NAME_LENGTH} printable characters")
-        if self.name != self.name.strip():
-            raise ValueError("name must not begin or end with a space")
-
-    def known_values(self, setup: Setup | None = None) -> dict[str, Setting]:
-        """True values at the time of a scan, under the names that results use, to be shown beside them."""
-        return {}
-
-
-class Specimen(_Subject, frozen=True, kw_only=True, tag="specimen"):
-    """A block with a bar in it. Without a `placement` of its own it takes the bench's."""
-
-    cover_mm: Annotated[float, Meta(gt=0, le=1000)] | None = None
-    diameter_mm: Annotated[float, Meta(gt=0, le=100)] | None = None
-    steel_class: str | None = None
-    placement: Placement | None = None
-
-    def known_values(self, setup: Setup | None = None) -> dict[str, Setting]:
-        values = {"cover_mm": self.cover_mm, "diameter_mm": self.diameter_mm, "steel_class": self.steel_class}
-        return {name: value for name, value in values.items() if value is not None}
+from rebarlab.subject.base import Record, SubjectBase
 
 
 class Location(enum.StrEnum):
@@ -54,7 +17,7 @@ class Location(enum.StrEnum):
     CYLINDER = "cylinder"
 
 
-class Sensor(_Record, frozen=True):
+class Sensor(Record, frozen=True):
     """A piezo sensor on a multiplexer channel, and the thermocouple input nearest it. Both count from 1."""
 
     channel: Annotated[int, Meta(ge=1, le=255)]
@@ -62,7 +25,7 @@ class Sensor(_Record, frozen=True):
     location: Location = Location.IN_PLACE
 
 
-class CrushTest(_Record, frozen=True):
+class CrushTest(Record, frozen=True):
     """A measured strength. One that is `check_only` is shown beside the estimates and never corrects them."""
 
     age_h: Annotated[float, Meta(gt=0)]
@@ -71,7 +34,7 @@ class CrushTest(_Record, frozen=True):
     check_only: bool = False
 
 
-class Pour(_Subject, frozen=True, kw_only=True, tag="pour"):
+class Pour(SubjectBase, frozen=True, kw_only=True, tag="pour"):
     """One batch of concrete, with the sensors cast into it."""
 
     cast_at: Moment | None = None
@@ -98,6 +61,3 @@ class Pour(_Subject, frozen=True, kw_only=True, tag="pour"):
             if strengths_mpa := [test.strength_mpa for test in tests if test.location is location]:
                 known[name] = round(sum(strengths_mpa) / len(strengths_mpa), 1)
         return known
-
-
-Subject = Specimen | Pour

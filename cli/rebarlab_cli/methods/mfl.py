@@ -1,0 +1,32 @@
+"""`rebarlab calibrate mfl`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from rebarlab_cli import options
+from rebarlab_cli.models import Commands, Name, Output, read_all, save
+
+
+def calibrate(
+    tables: Annotated[
+        list[Path], Argument(metavar="TABLE...", help="Tables or scan sets of specimens with known values.")
+    ],
+    output: Output,
+    name: Name = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Make a calibration from scans of reference specimens."""
+    from rebarlab_analysis.mfl import calibration
+    from rebarlab_cli.output import print_table, progress_bar
+
+    options.check_output(output, overwrite)
+    with progress_bar("Calibrating") as progress:
+        model = calibration.calibrate(read_all(tables), name=name or output.stem, progress=progress)
+    for table in calibration.describe(model):
+        print_table(table)
+    save(model, output)
+
+
+COMMANDS: Commands = {"calibrate": calibrate}

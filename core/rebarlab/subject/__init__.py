@@ -1,0 +1,9 @@
+"""What is being tested, with all that is known about it apart from its scans."""
+
+from rebarlab.subject.base import MAX_NAME_LENGTH
+from rebarlab.subject.pour import CrushTest, Location, Pour, Sensor
+from rebarlab.subject.specimen import Specimen
+
+__all__ = ["MAX_NAME_LENGTH", "CrushTest", "Location", "Pour", "Sensor", "Specimen", "Subject"]
+
+Subject = Specimen | Pour

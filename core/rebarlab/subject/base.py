@@ -1,0 +1,31 @@
+"""What every kind of subject has."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from rebarlab.scan import Setting, Setup
+
+MAX_NAME_LENGTH = 100
+
+
+class Record(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class SubjectBase(Record, frozen=True, kw_only=True, tag_field="kind"):
+    """`model` names a file in the campaign's `models` folder, to be used in place of the method's default."""
+
+    name: str
+    notes: str = ""
+    model: Annotated[str, Meta(pattern=r"^\w[\w .-]*\Z")] | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.name) <= MAX_NAME_LENGTH or not self.name.isprintable():
+            raise ValueError(f"name must be 1 to {MAX_NAME_LENGTH} printable characters")
+        if self.name != self.name.strip():
+            raise ValueError("name must not begin or end with a space")
+
+    def known_values(self, setup: Setup | None = None) -> dict[str, Setting]:
+        """True values at the time of a scan, under the names that results use, to be shown beside them."""
+        return {}

@@ -1,0 +1,22 @@
+"""Reinforced concrete whose bars are tested."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from rebarlab.geometry import Placement
+from rebarlab.scan import Setting, Setup
+from rebarlab.subject.base import SubjectBase
+
+
+class Specimen(SubjectBase, frozen=True, kw_only=True, tag="specimen"):
+    """A block with a bar in it. Without a `placement` of its own it takes the bench's."""
+
+    cover_mm: Annotated[float, Meta(gt=0, le=1000)] | None = None
+    diameter_mm: Annotated[float, Meta(gt=0, le=100)] | None = None
+    steel_class: str | None = None
+    placement: Placement | None = None
+
+    def known_values(self, setup: Setup | None = None) -> dict[str, Setting]:
+        values = {"cover_mm": self.cover_mm, "diameter_mm": self.diameter_mm, "steel_class": self.steel_class}
+        return {name: value for name, value in values.items() if value is not None}

@@ -1,0 +1,7 @@
+"""Flux-leakage scans in the app."""
+
+from rebarlab_gui.methods.base import MethodWidgets
+from rebarlab_gui.methods.mfl.form import SpecimenForm
+from rebarlab_gui.methods.mfl.view import WaveformView
+
+WIDGETS = MethodWidgets(WaveformView, SpecimenForm)
