@@ -132,15 +132,12 @@ def _describe_pour(path: Path, name: str, points: Points, strengths_mpa: FloatAr
         )
         for index, number in enumerate(series)
     )
+    # Each age keeps its own test. With one a round, the round's other sweeps would get interpolated labels.
     tests = {
-        (number, sensors[channel - 1].location, strength_mpa): CrushTest(
-            float(age_h), float(strength_mpa), sensors[channel - 1].location, check_only=True
-        )
-        for number, age_h, strength_mpa, channel in zip(
-            rounds, points["age"], strengths_mpa, channels, strict=True
-        )
+        CrushTest(float(age_h), float(strength_mpa), sensors[channel - 1].location, check_only=True)
+        for age_h, strength_mpa, channel in zip(points["age"], strengths_mpa, channels, strict=True)
         if strength_mpa > 0
-    }.values()
+    }
     return Pour(
         name=name,
         notes=f"From {path.name}. Sensor locations are inferred from shared temperatures, "
