@@ -19,6 +19,7 @@ def import_files(
     ] = None,
     campaign: Annotated[Path | None, Option(metavar="DIR", help="Add the scans to this campaign.")] = None,
     overwrite: options.Overwrite = False,
+    columns: options.Columns = None,
 ) -> None:
     """Read files into a scan set or a campaign. If one cannot be read, nothing is imported."""
     from rebarlab.address import find_daemon
@@ -33,7 +34,7 @@ def import_files(
         raise InputError("say where the scans should go, with either -o SET.h5 or --campaign DIR")
     if output is not None:
         options.check_output(output, overwrite)
-    archive = merge_archives(map(read, files))
+    archive = merge_archives(read(path, options.column_mapping(columns)) for path in files)
     if output is not None:
         save_archive(archive, output)
         print(f"Wrote {len(archive.scans)} scans to {output}")

@@ -19,6 +19,10 @@ Replay = Annotated[
 ]
 PourName = Annotated[str | None, Option(metavar="NAME", help="The pour to replay. Without it, the first.")]
 JobNumber = Annotated[int | None, Option(metavar="N", help="The job's number, as `status` shows it.")]
+Columns = Annotated[
+    list[str] | None,
+    Option("--column", metavar="OURS=THEIRS", help="Read a table's column under our title: bx1_uT=CH1."),
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output file if it exists.")]
 
@@ -56,3 +60,12 @@ def check_output(path: Path, overwrite: bool) -> None:
         raise InputError(f"{path} cannot be written: name a file in a folder that exists")
     if path.exists() and not overwrite:
         raise InputError(f"{path} exists: choose another name, or add --overwrite")
+
+
+def column_mapping(columns: list[str] | None) -> dict[str, str]:
+    from rebarlab.errors import InputError
+
+    pairs = [text.partition("=")[::2] for text in columns or ()]
+    if not all(ours and theirs for ours, theirs in pairs) or len(dict(pairs)) != len(pairs):
+        raise InputError("--column takes OURS=THEIRS, once for each of our titles, such as bx1_uT=CH1")
+    return dict(pairs)

@@ -5,7 +5,7 @@ from msgspec import structs
 from rebarlab.follower import Event, NewPoints, ScanOpened
 from rebarlab.job import Job
 from rebarlab.messages import JobChanged, ResultAdded, ScanChanged, SubjectSaved
-from rebarlab.scan import ScanInfo, ScanState
+from rebarlab.scan import ScanInfo
 from rebarlab.subject import Subject
 
 
@@ -26,8 +26,7 @@ class Catalogue:
             case JobChanged(job=job):
                 self.jobs[job.id] = job
             case ScanOpened(info=info) | ScanChanged(info=info):
-                self.scans[info.id] = info
-                self._scan_ids.setdefault(info.subject, {})[info.id] = None
+                self._file(info)
             case NewPoints():
                 count = event.first + len(event.points)
                 self.scans[event.scan] = structs.replace(self.scans[event.scan], points=count)
@@ -40,4 +39,15 @@ class Catalogue:
         return [self.scans[scan] for scan in self._scan_ids.get(subject, ())]
 
     def complete_scans_of(self, subject: str) -> list[ScanInfo]:
-        return [info for info in self.scans_of(subject) if info.state is ScanState.COMPLETE]
+        """Without those that were rejected."""
+        return [info for info in self.scans_of(subject) if info.counts]
+
+    def _file(self, info: ScanInfo) -> None:
+        known, self.scans[info.id] = self.scans.get(info.id), info
+        if known is None:
+            self._scan_ids.setdefault(info.subject, {})[info.id] = None
+        elif known.subject != info.subject:
+            del self._scan_ids[known.subject][info.id]
+            self._scan_ids[info.subject] = {
+                id: None for id, s in self.scans.items() if s.subject == info.subject
+            }

@@ -1,9 +1,10 @@
 """The one way to talk to a daemon, for the app, the command line and scripts."""
 
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from rebarlab import messages
 from rebarlab.address import find_daemon
@@ -15,7 +16,7 @@ from rebarlab.job import Job
 from rebarlab.messages import Changes, Command, Status
 from rebarlab.protocols import Protocol, load_protocol
 from rebarlab.result import Result
-from rebarlab.scan import Scan, ScanInfo, Setup
+from rebarlab.scan import Circumstances, Remark, Scan, ScanInfo, Setup
 from rebarlab.store import load_scan
 from rebarlab.subject import Subject
 
@@ -55,14 +56,33 @@ class Client:
         """This campaign's unfinished jobs, in the order of the queue."""
         return [active.job for active in self.status().jobs if active.campaign == str(self.campaign)]
 
-    def submit(self, protocol: Protocol | str | Path, subject: Subject | str) -> Job:
+    def submit(
+        self,
+        protocol: Protocol | str | Path,
+        subject: Subject | str,
+        circumstances: Circumstances | None = None,
+    ) -> Job:
         """Queue a protocol. A subject given by name keeps its record, or gets a new one if it has none."""
         if isinstance(protocol, str | Path):
             protocol = load_protocol(protocol)
         if isinstance(subject, str):
             subject = self.subject(subject) or protocol.new_subject(subject, self.status().bench)
-        job: Job = self._ask(messages.Submit(protocol, subject), Job)
+        job: Job = self._ask(messages.Submit(protocol, subject, circumstances or Circumstances()), Job)
         return job
+
+    def reorder(self, job: int, before: int | None) -> None:
+        """Put a job before another in the queue, or last. A job that has begun keeps its instruments."""
+        self._ask(messages.Reorder(job, before))
+
+    def review(
+        self, scan: str, kind: Literal["accepted", "rejected", "note"], text: str = "", by: str = ""
+    ) -> None:
+        """A rejected scan keeps its data and its result, and no longer counts towards its subject's."""
+        self._ask(messages.Review(scan, Remark(kind, text, by, datetime.now(UTC))))
+
+    def move_scan(self, scan: str, subject: str, reason: str = "", by: str = "") -> None:
+        """File a scan under another subject, which must have a record. Its trail keeps the old name."""
+        self._ask(messages.Review(scan, Remark("moved", reason, by, datetime.now(UTC)), subject))
 
     def pause(self, job: int) -> None:
         """Finish the present step, then wait."""
@@ -131,6 +151,12 @@ class Client:
 
     def add_result(self, result: Result) -> None:
         self._ask(messages.AddResult(result))
+
+    def photo(self, photo: str) -> bytes:
+        return self._connection.request(messages.GetPhoto(photo), None)[1]
+
+    def add_photo(self, jpeg: bytes) -> str:
+        return str(self._connection.request(messages.AddPhoto(), str, jpeg)[0])
 
     def _changes_since(self, revision: int) -> Changes:
         changes: Changes = self._ask(messages.CatchUp(revision), Changes)

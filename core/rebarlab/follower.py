@@ -112,7 +112,8 @@ class Follower:
                 yield NewPoints(change.scan, change.first, points, change.job, change.progress)
             return
         if isinstance(change, ScanChanged) and self._wants_points and change.info.job is not None:
-            yield from self._missed_points(change.info)
+            is_review = change.info.trail and change.info.id not in self._open_scans
+            yield from () if is_review else self._missed_points(change.info)
         yield change
 
     def _missed_points(self, info: ScanInfo) -> Iterator[Event]:

@@ -31,7 +31,7 @@ class Progress(Struct, frozen=True):
 class Job(Struct, frozen=True, kw_only=True):
     """`fault` tells that a crash or a failure paused it, and `stage_lost` that the stage must home again.
 
-    While it waits for a scheduled scan, `next_at` says when that begins.
+    While it waits for a scheduled scan, `next_at` says when that begins. The queue runs in order of `rank`.
     """
 
     id: int
@@ -45,3 +45,4 @@ class Job(Struct, frozen=True, kw_only=True):
     fault: bool = False
     stage_lost: bool = False
     next_at: Moment | None = None
+    rank: float = 0.0

@@ -7,7 +7,7 @@ from rebarlab.digest import digest
 from rebarlab.job import Job, Progress
 from rebarlab.protocols import Protocol
 from rebarlab.result import Flag, Result, Value
-from rebarlab.scan import Moment, ScanInfo, Setup
+from rebarlab.scan import Circumstances, Moment, Remark, ScanInfo, Setup
 from rebarlab.subject import Subject
 
 VERSION = 1
@@ -33,6 +33,14 @@ class Shutdown(_Message, frozen=True):
 class Submit(_Message, frozen=True):
     protocol: Protocol
     subject: Subject
+    circumstances: Circumstances = Circumstances()
+
+
+class Reorder(_Message, frozen=True):
+    """Put a job before another in the queue, or last."""
+
+    job: int
+    before: int | None
 
 
 class Pause(_Message, frozen=True):
@@ -96,6 +104,22 @@ class AddResult(_Message, frozen=True):
     result: Result
 
 
+class Review(_Message, frozen=True):
+    """Add a remark to a finished scan's trail. With a `subject`, the scan is moved to that one."""
+
+    scan: str
+    remark: Remark
+    subject: str | None = None
+
+
+class AddPhoto(_Message, frozen=True):
+    pass
+
+
+class GetPhoto(_Message, frozen=True):
+    photo: str
+
+
 Command = (
     GetStatus
     | OpenCampaign
@@ -115,6 +139,10 @@ Command = (
     | SaveSubject
     | AddScan
     | AddResult
+    | Reorder
+    | Review
+    | AddPhoto
+    | GetPhoto
 )
 
 

@@ -2,7 +2,7 @@
 
 import enum
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from msgspec import Meta, Struct
@@ -54,6 +54,23 @@ class Setup(Struct, frozen=True):
     protocol: dict[str, Any] = {}
 
 
+class Circumstances(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Who ran a job, and in what air. They join the conditions of each of its scans."""
+
+    operator: Annotated[str, Meta(max_length=200)] = ""
+    ambient_c: Annotated[float, Meta(ge=-60, le=70)] | None = None
+    humidity_percent: Annotated[float, Meta(ge=0, le=100)] | None = None
+
+
+class Remark(Struct, frozen=True):
+    """One step in a scan's review. Remarks are only ever added."""
+
+    kind: Literal["accepted", "rejected", "note", "moved"]
+    text: Annotated[str, Meta(max_length=10_000)]
+    by: Annotated[str, Meta(max_length=200)]
+    at: Moment
+
+
 class ScanInfo(Struct, frozen=True, kw_only=True):
     """A scan's line in the catalogue. `source` is the name of the file that it was imported from."""
 
@@ -69,6 +86,17 @@ class ScanInfo(Struct, frozen=True, kw_only=True):
     job: int | None = None
     started: Moment | None = None
     ended: Moment | None = None
+    trail: tuple[Remark, ...] = ()
+
+    @property
+    def review(self) -> str:
+        """`accepted` or `rejected`, whichever was said last, or nothing."""
+        return next((r.kind for r in reversed(self.trail) if r.kind in ("accepted", "rejected")), "")
+
+    @property
+    def counts(self) -> bool:
+        """Whether it enters its subject's result, and calibrations."""
+        return self.state is ScanState.COMPLETE and self.review != "rejected"
 
 
 class Scan(Struct, frozen=True, eq=False):

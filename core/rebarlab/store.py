@@ -27,6 +27,8 @@ class Source(Protocol):
     def results(self, subject: str, scan: str | None) -> list[Result]:
         """A scan's results, or the subject's own if `scan` is None. The last is the one in force."""
 
+    def photo(self, photo: str) -> bytes: ...
+
 
 class Store(Source, Protocol):
     def save_subject(self, subject: Subject) -> None: ...
@@ -35,6 +37,9 @@ class Store(Source, Protocol):
         """Store a finished scan. False if the campaign has it already."""
 
     def add_result(self, result: Result) -> None: ...
+
+    def add_photo(self, jpeg: bytes) -> str:
+        """Returns the id by which a subject's record lists it."""
 
 
 def point_chunks(store: Source, info: ScanInfo, layout: Layout, first: int = 0) -> Iterator[Points]:

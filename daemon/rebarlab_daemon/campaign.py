@@ -16,6 +16,7 @@ from rebarlab.address import claim
 from rebarlab.arrays import Points
 from rebarlab.atomic import PARTIAL_SUFFIX
 from rebarlab.bench_info import BenchInfo
+from rebarlab.digest import digest
 from rebarlab.errors import RefusedError
 from rebarlab.folders import existing_campaign
 from rebarlab.job import Job, Progress
@@ -24,12 +25,13 @@ from rebarlab.nexus import write_scan_set
 from rebarlab.protocols import Protocol
 from rebarlab.readers.scan_set import EntryRecord
 from rebarlab.result import Result
-from rebarlab.scan import Scan, ScanInfo, ScanState, Setup
+from rebarlab.scan import Circumstances, Remark, Scan, ScanInfo, ScanState, Setup
 from rebarlab.subject import Subject
 from rebarlab_daemon.journal import last_revision
 from rebarlab_daemon.reader import SCAN_FOLDER, CampaignReader
 
 SEGMENT_BYTES = 8 * 2**20
+MAX_PHOTO_BYTES = 8 * 2**20
 
 Announce = Callable[[Change, bytes], None]
 
@@ -40,6 +42,7 @@ class Order(Struct, frozen=True):
     protocol: Protocol
     subject: Subject
     bench: BenchInfo
+    circumstances: Circumstances = Circumstances()
 
 
 @dataclass
@@ -194,6 +197,30 @@ class Campaign(CampaignReader):
                     *(revision, result.id, result.subject, result.scan, encode(change), encode(result)),
                 )
 
+    def add_photo(self, jpeg: bytes) -> str:
+        if not 0 < len(jpeg) <= MAX_PHOTO_BYTES:
+            raise RefusedError(f"a photo is empty, or over the limit of {MAX_PHOTO_BYTES // 2**20} MB")
+        photo = digest(jpeg)
+        self._rows("INSERT OR IGNORE INTO photos VALUES (?, ?)", photo, jpeg)
+        return photo
+
+    def review(self, scan: str, remark: Remark, subject: str | None) -> None:
+        """Only the catalogue changes. The scan's file stays as it was sealed."""
+        with self._lock:
+            info = decode(self._scan_field("info", scan), type=ScanInfo)
+            if not info.state.is_final:
+                raise RefusedError(f"{info.subject}, {info.label} is unfinished: let it end, or stop its job")
+            if remark.kind == "rejected" and not remark.text.strip():
+                raise RefusedError("say why the scan is rejected")
+            if subject is not None:
+                if type(self.subject(subject)) is not type(self.subject(info.subject)):
+                    raise RefusedError(f"the campaign has no {subject} of the same kind as {info.subject}")
+                text = f"from {info.subject} to {subject}: {remark.text}".removesuffix(": ")
+                remark = structs.replace(remark, kind="moved", text=text[:10_000])
+            info = structs.replace(info, subject=subject or info.subject, trail=(*info.trail, remark))
+            with self._commit(ScanChanged(self._revision + 1, info)) as revision:
+                self._update_scan(info, revision)
+
     def _seal(self, scan: OpenScan, info: ScanInfo) -> None:
         """File first, commit second: a crash in between leaves the points in the journal."""
         data = self._journal_bytes(scan.number, scan.sealed_points)
@@ -243,8 +270,8 @@ class Campaign(CampaignReader):
         self._rows("INSERT INTO scans VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
 
     def _update_scan(self, info: ScanInfo, revision: int) -> None:
-        query = "UPDATE scans SET is_final = ?, revision = ?, info = ? WHERE id = ?"
-        self._rows(query, info.state.is_final, revision, encode(info), info.id)
+        query = "UPDATE scans SET subject = ?, is_final = ?, revision = ?, info = ? WHERE id = ?"
+        self._rows(query, info.subject, info.state.is_final, revision, encode(info), info.id)
 
     @contextmanager
     def _commit(self, change: Change, frame: bytes = b"") -> Iterator[int]:

@@ -13,7 +13,7 @@ from rebarlab.job import Job, JobState
 from rebarlab.messages import ActiveJob
 from rebarlab.plan import Plan
 from rebarlab.protocols import Protocol, make_plan
-from rebarlab.scan import ScanState
+from rebarlab.scan import Circumstances, ScanState
 from rebarlab.subject import Subject
 from rebarlab_daemon.bench import Bench
 from rebarlab_daemon.campaign import Campaign, Order
@@ -67,6 +67,7 @@ class Engine:
             for job in jobs:
                 if not job.state.is_final:
                     self._adopt_job(campaign, job)
+            self._entries.sort(key=lambda entry: entry.job.rank)
             self._schedule()
 
     def active_jobs(self) -> tuple[ActiveJob, ...]:
@@ -78,7 +79,9 @@ class Engine:
         with self._lock:
             return any(entry.runner is not None for entry in self._entries)
 
-    def submit(self, campaign: Campaign, protocol: Protocol, subject: Subject) -> Job:
+    def submit(
+        self, campaign: Campaign, protocol: Protocol, subject: Subject, circumstances: Circumstances
+    ) -> Job:
         plan = make_plan(protocol, subject, self.bench)
         job = Job(
             id=0,
@@ -89,13 +92,23 @@ class Engine:
             state=JobState.QUEUED,
             progress=Estimate(plan, Clock(self._bench)).progress(0, 0, 0),
         )
-        order = Order(protocol, subject, self.bench)
+        order = Order(protocol, subject, self.bench, circumstances)
         with self._lock:
             campaign.save_subject(subject)
+            job = structs.replace(job, rank=self._entries[-1].job.rank + 1 if self._entries else 0)
             entry = _Entry(campaign, campaign.add_job(job, order), order, plan)
             self._entries.append(entry)
             self._schedule()
             return entry.job
+
+    def reorder(self, campaign: Campaign, job: int, before: int | None) -> None:
+        with self._lock:
+            entry = self._find(campaign, job)
+            ranks = [other.job.rank for other in self._entries]
+            following = ranks[-1] + 2 if before is None else self._find(campaign, before).job.rank
+            preceding = max((rank for rank in ranks if rank < following), default=following - 2)
+            self._update(entry, rank=(preceding + following) / 2)
+            self._entries.sort(key=lambda entry: entry.job.rank)
 
     def pause(self, campaign: Campaign, job: int) -> None:
         with self._lock:

@@ -56,6 +56,7 @@ CREATE TABLE results (
     record BLOB NOT NULL
 );
 CREATE INDEX results_of_scan ON results (subject, scan);
+CREATE TABLE photos (id TEXT PRIMARY KEY, jpeg BLOB NOT NULL);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """

@@ -68,6 +68,12 @@ class CampaignReader:
         query = "SELECT record FROM results WHERE subject = ? AND scan IS ? ORDER BY revision"
         return [decode(record, type=Result) for (record,) in self._rows(query, subject, scan)]
 
+    def photo(self, photo: str) -> bytes:
+        rows = self._rows("SELECT jpeg FROM photos WHERE id = ?", photo)
+        if not rows:
+            raise InputError(f"the campaign {self.folder} has no photo {photo}")
+        return bytes(rows[0][0])
+
     def segment_path(self, number: int, first: int) -> Path:
         """Named by numbers alone: a specimen's name can be anything, and can be corrected later."""
         return self.folder / SCAN_FOLDER / (f"{number:06d}-{first:09d}.h5" if first else f"{number:06d}.h5")

@@ -52,9 +52,10 @@ class Runner:
 
     def run(self, prompt: str | None) -> None:
         """Returns when the plan is done. Any other end is an exception, with `scan` left open."""
-        if prompt is not None:
-            self._do(Prompt(prompt))
         stored = self._campaign.scans_of_job(self._job.id)
+        checklist = [] if stored else self._order.protocol.prompts(self._job.subject)
+        for text in filter(None, [prompt, *checklist]):
+            self._do(Prompt(text))
         for index, plan in enumerate(self._plan.scans):
             info = stored[index] if index < len(stored) else None
             if info is None or not info.state.is_final:
@@ -114,7 +115,10 @@ class Runner:
             started=datetime.now(UTC),
         )
         protocol = msgspec.json.decode(msgspec.json.encode(self._order.protocol))
-        setup = msgspec.structs.replace(plan.setup, instruments=identities, protocol=protocol)
+        conditions = plan.setup.conditions | msgspec.to_builtins(self._order.circumstances)
+        setup = msgspec.structs.replace(
+            plan.setup, conditions=conditions, instruments=identities, protocol=protocol
+        )
         return self._campaign.begin_scan(info, setup)
 
     def _end(self, scan: OpenScan, state: ScanState) -> None:

@@ -118,7 +118,9 @@ class Server:
             case messages.Shutdown():
                 self.quit.set()
             case messages.Submit():
-                return engine.submit(campaign, command.protocol, command.subject)
+                return engine.submit(campaign, command.protocol, command.subject, command.circumstances)
+            case messages.Reorder():
+                engine.reorder(campaign, command.job, command.before)
             case messages.Pause():
                 engine.pause(campaign, command.job)
             case messages.Resume():
@@ -148,6 +150,12 @@ class Server:
                 return campaign.add_scan(Scan(command.info, command.setup, points))
             case messages.AddResult():
                 campaign.add_result(command.result)
+            case messages.Review():
+                campaign.review(command.scan, command.remark, command.subject)
+            case messages.AddPhoto():
+                return campaign.add_photo(frame)
+            case messages.GetPhoto():
+                return campaign.photo(command.photo)
         return None
 
     def _with_live_progress(self, folder: str, missed: messages.Changes) -> messages.Changes:

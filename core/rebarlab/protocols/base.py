@@ -1,8 +1,8 @@
 """What every kind of protocol has."""
 
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from rebarlab.bench_info import BenchInfo
 from rebarlab.plan import Plan
@@ -20,6 +20,13 @@ class ProtocolBase(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     name: str
     title: str
     description: str
+    checklist: Annotated[
+        tuple[Annotated[str, Meta(min_length=1, max_length=500)], ...], Meta(max_length=100)
+    ] = ()
+
+    def prompts(self, subject: str) -> list[str]:
+        """What the operator confirms, one by one, before the first scan."""
+        return [text.replace("{specimen}", subject) for text in self.checklist]
 
     def new_subject(self, name: str, bench: BenchInfo) -> Subject:
         """The record for a name that the campaign does not know yet."""

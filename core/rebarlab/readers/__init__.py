@@ -1,5 +1,6 @@
 """Readers of every file that can be imported. The format is recognised from the content."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import h5py
@@ -8,14 +9,27 @@ from rebarlab.archive import Archive
 from rebarlab.errors import InputError
 from rebarlab.readers import mfl_table, purdue, scan_set
 from rebarlab.readers.hdf5 import open_hdf5
-from rebarlab.readers.table import HeaderNotFoundError
+from rebarlab.readers.table import HeaderNotFoundError, mapped_columns
 
 TABLE_READERS = (mfl_table.read_scan_table, mfl_table.read_reference_table)
 
 
-def read(path: str | Path) -> Archive:
-    """Read a scan set, or any file that `rebarlab import` takes."""
-    path = Path(path)
+class UnknownFormatError(InputError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"{path} is in no format that rebarlab reads. It takes scan sets, HDF5 in the Purdue layout, "
+            f"and CSV or XLSX tables with {mfl_table.HEADER}. Other titles need a column mapping"
+        )
+        self.path = path
+
+
+def read(path: str | Path, columns: Mapping[str, str] | None = None) -> Archive:
+    """Read a scan set, or any file that `rebarlab import` takes. `columns` maps our titles to a table's."""
+    with mapped_columns(columns or {}):
+        return _read(Path(path))
+
+
+def _read(path: Path) -> Archive:
     if not path.is_file():
         raise InputError(f"{path} is not a file: check the name")
     if h5py.is_hdf5(path):
@@ -26,10 +40,7 @@ def read(path: str | Path) -> Archive:
         except HeaderNotFoundError as error:
             if error.path != path:  # the file was recognised, and one that it lists was not
                 raise
-    raise InputError(
-        f"{path} is in no format that rebarlab reads. It takes scan sets, HDF5 in the Purdue layout, "
-        f"and CSV or XLSX tables with {mfl_table.HEADER}"
-    )
+    raise UnknownFormatError(path)
 
 
 def _read_hdf5(path: Path) -> Archive:

@@ -2,10 +2,13 @@
 
 import csv
 import io
+import itertools
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cached_property
 from pathlib import Path
 
@@ -33,6 +36,8 @@ _GROUPED = re.compile(r"[+-]?\d{1,3}([., ']\d{3})+")
 
 Row = tuple[int, list[str]]
 
+_renames: ContextVar[Mapping[str, str] | None] = ContextVar("renames", default=None)
+
 
 class HeaderNotFoundError(InputError):
     """No row of the file is the header that the caller looks for."""
@@ -51,10 +56,17 @@ def column_key(title: str) -> str:
 class Table:
     """The rows under a header. Columns go by `column_key`, and errors name the line as an editor shows it."""
 
-    def __init__(self, path: Path, titles: Sequence[str], rows: Iterable[Row], separator: str | None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        titles: Sequence[str],
+        keys: Sequence[str],
+        rows: Iterable[Row],
+        separator: str | None,
+    ) -> None:
         self.path = path
         self.titles = tuple(title.strip() for title in titles)
-        self.columns = tuple(column_key(title) for title in titles)
+        self.columns = tuple(keys)
         self.lines: list[int] = []
         self._separator = separator
         self._rows: list[list[str]] = []
@@ -136,16 +148,46 @@ def read_table(path: Path, is_header: Callable[[Sequence[str]], bool], expected:
 
     `expected` describes that header, for the message if there is none.
     """
+    renames = _renames.get() or {}
     for separator, rows in _readings(path):
         try:
             for line, cells in rows:
                 if line > MAX_ROWS_ABOVE_HEADER:
                     break
-                if is_header([column_key(cell) for cell in cells]):
-                    return Table(path, cells, rows, separator)
+                keys = [renames.get(key, key) for key in map(column_key, cells)]
+                if is_header(keys):
+                    return Table(path, cells, keys, rows, separator)
         except csv.Error as error:
             raise InputError(f"{path} is not a readable table: {error}") from error
     raise HeaderNotFoundError(path, expected)
+
+
+@contextmanager
+def mapped_columns(columns: Mapping[str, str]) -> Iterator[None]:
+    """Within the block, every table has its columns renamed: `{"bx1_uT": "CH1"}` reads CH1 as bx1_uT."""
+    renames = {column_key(theirs): column_key(ours) for ours, theirs in columns.items()}
+    if len(renames) != len(columns):
+        raise InputError("the column mapping uses one of the file's columns twice")
+    token = _renames.set(renames)
+    try:
+        yield
+    finally:
+        _renames.reset(token)
+
+
+def likely_titles(path: Path) -> list[str]:
+    """The titles of the widest table in the file, to offer for a column mapping."""
+    widest: list[str] = []
+    for _, rows in _readings(path):
+        above: list[str] = []
+        with suppress(csv.Error):
+            for _, cells in itertools.islice(rows, MAX_ROWS_ABOVE_HEADER):
+                filled = [cell.strip() for cell in cells if cell.strip()]
+                if len(filled) > 1 and all(re.fullmatch(r"[-+\d.,eE]+", cell) for cell in filled):
+                    widest = max(widest, above, key=len)
+                    break
+                above = filled or above
+    return widest
 
 
 def read_columns(path: Path, *columns: str) -> Table:

@@ -18,6 +18,7 @@ class SubjectBase(Record, frozen=True, kw_only=True, tag_field="kind"):
 
     name: str
     notes: str = ""
+    photos: tuple[Annotated[str, Meta(pattern=r"^[0-9a-f]{16}\Z")], ...] = ()
     model: Annotated[str, Meta(pattern=r"^\w[\w .-]*\Z")] | None = None
 
     def __post_init__(self) -> None:
