@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test test-train lint bench
 
 install: .venv/installed
 	@scripts/install-system-packages
@@ -21,7 +21,16 @@ lint: install
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/train
+
+# PyTorch gets an environment of its own, so that `make test` shows that nothing else needs it.
+.venv-train/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv-train
+	.venv-train/bin/pip install --quiet --constraint constraints.txt --editable ".[dev,train]"
+	touch $@
+
+test-train: install .venv-train/installed
+	.venv-train/bin/pytest tests/train
 
 bench: install
 	@for benchmark in benchmarks/bench_*.py; do \

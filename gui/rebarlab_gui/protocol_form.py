@@ -1,31 +1,49 @@
 """A form built from a protocol's typed fields."""
 
+import re
 from collections.abc import Callable
 
 from msgspec import inspect
 from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QValidator
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QFormLayout, QSpinBox, QWidget
 
 from rebarlab.protocols import Protocol
 from rebarlab.toml_file import changed
 from rebarlab_workflows.display import unit_of
+from rebarlab_workflows.units import Unit, shown_unit
 
 
 class _NumberBox(QDoubleSpinBox):
-    """Shows 0.5, not 0.500."""
+    """Its value is metric, and its text is in the unit in use. It shows 0.5, not 0.500."""
+
+    def __init__(self, unit: Unit) -> None:
+        self._unit = unit
+        super().__init__(decimals=4, suffix=f" {unit.symbol}".rstrip())
 
     def textFromValue(self, value: float) -> str:
-        return (
-            self.locale()
-            .toString(value, "f", self.decimals())
-            .rstrip("0")
-            .rstrip(".,")
-            .replace(self.locale().groupSeparator(), "")
-        )
+        text = f"{self._unit.shown(value):.4f}".rstrip("0").rstrip(".")
+        return text.replace(".", self.locale().decimalPoint())
+
+    def valueFromText(self, text: str) -> float:
+        return self._unit.metric(float(self._digits(text)))
+
+    def validate(self, text: str, position: int) -> tuple[QValidator.State, str, int]:
+        state = QValidator.State.Invalid
+        if re.fullmatch(r"-?\d*\.?\d*", self._digits(text)):
+            is_number = any(map(str.isdigit, self._digits(text)))
+            fits = is_number and self.minimum() <= round(self.valueFromText(text), 4) <= self.maximum()
+            state = QValidator.State.Acceptable if fits else QValidator.State.Intermediate
+        return state, text, position
+
+    def _digits(self, text: str) -> str:
+        return text.removesuffix(self.suffix()).strip().replace(self.locale().decimalPoint(), ".")
 
 
 def number_box(low: float, high: float, unit: str) -> QDoubleSpinBox:
-    box = _NumberBox(decimals=3, minimum=low, maximum=high, suffix=f" {unit}" if unit else "")
+    """The limits, the unit and the box's value are metric."""
+    box = _NumberBox(shown_unit(unit))
+    box.setRange(low, high)
     box.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
     return box
 

@@ -2,25 +2,20 @@
 
 from collections.abc import Mapping
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QGridLayout,
-    QHeaderView,
-    QTableWidget,
-    QTableWidgetItem,
     QTabWidget,
     QVBoxLayout,
     QWidget,
 )
 
-from rebarlab.result import Result, Table, Value
+from rebarlab.result import Result, Value
 from rebarlab.scan import ScanState, Setting
+from rebarlab_gui.evidence import DescriptionView
 from rebarlab_gui.session import Session
 from rebarlab_gui.widgets import Card, clear, label, scrolling
-from rebarlab_workflows.display import cell_text, certainty_text, known_text, title_of, value_text
+from rebarlab_workflows.display import certainty_text, known_text, title_of, value_text
 
-ROW_HEIGHT_PX, SCROLL_BAR_PX = 19, 12
-MAX_ROWS_WITHOUT_SCROLLING = 24
 WAITING = {
     ScanState.RUNNING: "The result appears here when the scan ends.",
     ScanState.INTERRUPTED: "The scan is unfinished. Resume its job to get a result.",
@@ -58,10 +53,9 @@ class ResultPage(QWidget):
                 add(label(note[:1].upper() + note[1:], "muted"))
         for text in advice:
             add(label(text, "caution"))
-        for table in result.tables:
-            add(label(table.title, "section"))
-            add(_table_widget(table))
-            add(label(table.caption, "muted"))
+        evidence = DescriptionView()
+        evidence.show_description(result)
+        add(evidence)
         if (card := result.model) is not None:
             add(label("Made with", "section"))
             add(
@@ -111,7 +105,7 @@ def _value_block(name: str, value: Value, known: Setting | None) -> QWidget:
     grid.setVerticalSpacing(0)
     grid.setColumnStretch(1, 1)
     grid.setColumnMinimumWidth(0, 140)
-    certainty = certainty_text(value)
+    certainty = certainty_text(name, value)
     role = "certain" if len(value.possible) == 1 else "possible"
     if value.low is not None and value.high is not None:
         certainty, role = f"90%: {certainty}", ""
@@ -123,29 +117,3 @@ def _value_block(name: str, value: Value, known: Setting | None) -> QWidget:
     if known is not None:
         grid.addWidget(label(f"known: {known_text(name, known)}", "muted"), 0, 1)
     return block
-
-
-def _table_widget(table: Table) -> QTableWidget:
-    widget = QTableWidget(len(table.rows), len(table.columns))
-    widget.setAccessibleName(table.title)
-    widget.setHorizontalHeaderLabels(table.columns)
-    widget.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
-    widget.setHorizontalScrollMode(QTableWidget.ScrollMode.ScrollPerPixel)
-    widget.setWordWrap(False)
-    widget.verticalHeader().hide()
-    widget.verticalHeader().setMinimumSectionSize(ROW_HEIGHT_PX)
-    widget.verticalHeader().setDefaultSectionSize(ROW_HEIGHT_PX)
-    for row, cells in enumerate(table.rows):
-        for column, cell in enumerate(cells):
-            item = QTableWidgetItem(cell_text(cell))
-            side = Qt.AlignmentFlag.AlignLeft if isinstance(cell, str) else Qt.AlignmentFlag.AlignRight
-            item.setTextAlignment(side | Qt.AlignmentFlag.AlignVCenter)
-            widget.setItem(row, column, item)
-    header = widget.horizontalHeader()
-    header.setMinimumSectionSize(24)
-    header.setHighlightSections(False)
-    widget.ensurePolished()
-    header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-    rows_px = ROW_HEIGHT_PX * min(len(table.rows), MAX_ROWS_WITHOUT_SCROLLING)
-    widget.setFixedHeight(header.sizeHint().height() + rows_px + SCROLL_BAR_PX)
-    return widget

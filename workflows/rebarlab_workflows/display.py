@@ -6,19 +6,31 @@ from datetime import UTC, datetime
 from rebarlab.bench_info import BenchInfo
 from rebarlab.job import Job
 from rebarlab.plan import Plan
-from rebarlab.result import Cell, Flag, Value
+from rebarlab.result import Cell, Flag, Table, Value
+from rebarlab_workflows.units import Unit, shown_title, shown_unit
 
-_UNITS = {"mm": "mm", "mpa": "MPa", "s": "s", "h": "h", "khz": "kHz", "v": "V", "gauss": "G"}
+_UNITS = {
+    **{"mm_s": "mm/s", "mm": "mm", "um": "µm", "m2": "m²", "m": "m", "mpa": "MPa", "kn": "kN", "ue": "µε"},
+    **{"s": "s", "h": "h", "khz": "kHz", "v": "V", "gauss": "G", "ut": "µT", "c": "°C", "percent": "%"},
+}
+
+
+def _suffix(name: str) -> str:
+    return next((suffix for suffix in _UNITS if name.endswith(f"_{suffix}")), "")
 
 
 def unit_of(name: str) -> str:
-    """The unit that ends a name such as `cover_mm`, or nothing."""
-    return _UNITS.get(name.rpartition("_")[2], "") if "_" in name else ""
+    """The metric unit that ends a name such as `cover_mm`, or nothing."""
+    return _UNITS.get(_suffix(name), "")
 
 
 def title_of(name: str) -> str:
-    words = name.rpartition("_")[0] if unit_of(name) else name
-    return words.replace("_", " ").capitalize()
+    return name.removesuffix(f"_{_suffix(name)}").replace("_", " ").capitalize()
+
+
+def title_with_unit(name: str) -> str:
+    """`Cover (mm)`."""
+    return f"{title_of(name)} ({unit_of(name)})".removesuffix(" ()")
 
 
 def cell_text(cell: Cell) -> str:
@@ -27,39 +39,69 @@ def cell_text(cell: Cell) -> str:
     return f"{cell:.6g}" if isinstance(cell, float) else str(cell)
 
 
+def converted(cell: Cell, unit: Unit) -> Cell:
+    """Without the false digits that a conversion brings."""
+    if cell is None or isinstance(cell, str) or unit.factor == 1:
+        return cell
+    return round(unit.shown(cell), unit.decimals + (unit.decimals > 0))
+
+
+def shown_table(table: Table) -> Table:
+    """In the units in use. A column that holds any words, such as `20 to 30`, stays metric."""
+    titles, columns = [], []
+    for index, title in enumerate(table.columns):
+        cells = [row[index] for row in table.rows]
+        has_words = any(isinstance(cell, str) for cell in cells)
+        title, unit = (title, Unit("")) if has_words else shown_title(title)
+        titles.append(title)
+        columns.append([converted(cell, unit) for cell in cells])
+    return Table(table.title, tuple(titles), tuple(zip(*columns, strict=True)), table.caption)
+
+
+def _estimate_text(name: str, number: float) -> str:
+    unit = shown_unit(unit_of(name))
+    return f"{unit.shown(number):.{0 if abs(unit.shown(number)) >= 1000 else unit.decimals}f}"
+
+
+def _exact_text(name: str, *cells: Cell) -> str:
+    return " or ".join(cell_text(converted(cell, shown_unit(unit_of(name)))) for cell in cells)
+
+
+def _with_unit(name: str, text: str) -> str:
+    return f"{text} {shown_unit(unit_of(name)).symbol}".strip()
+
+
 def value_text(name: str, value: Value) -> str:
     """`31.2 mm`, `A-III` or `withheld`."""
     if value.value is None:
         return "withheld"
-    is_estimate = isinstance(value.value, float) and not value.possible
-    return f"{f'{value.value:.1f}' if is_estimate else cell_text(value.value)} {unit_of(name)}".strip()
+    if isinstance(value.value, float) and not value.possible:
+        return _with_unit(name, _estimate_text(name, value.value))
+    return known_text(name, value.value)
 
 
-def known_text(name: str, known: Cell) -> str:
-    return f"{cell_text(known)} {unit_of(name)}".strip()
+def known_text(name: str, *known: Cell) -> str:
+    return _with_unit(name, _exact_text(name, *known))
 
 
-def certainty_text(value: Value) -> str:
+def certainty_text(name: str, value: Value) -> str:
     """`30.4 to 32.0`, `certain` or `possible: 10 or 12`."""
     if value.value is None:
         return ""
     if value.possible:
-        return (
-            "certain"
-            if len(value.possible) == 1
-            else "possible: " + " or ".join(map(cell_text, value.possible))
-        )
-    if value.low is not None and value.high is not None:
-        return f"{value.low:.1f} to {value.high:.1f}"
-    if value.high is not None:
-        return f"at most {value.high:.1f}, no lower bound"
-    return "no interval" if value.low is None else f"at least {value.low:.1f}"
+        return "certain" if len(value.possible) == 1 else f"possible: {_exact_text(name, *value.possible)}"
+    low, high = (None if end is None else _estimate_text(name, end) for end in (value.low, value.high))
+    if high is not None:
+        return f"at most {high}, no lower bound" if low is None else f"{low} to {high}"
+    return "no interval" if low is None else f"at least {low}"
 
 
 def values_text(values: Mapping[str, Value]) -> str:
     """All on one line, each value with how sure it is."""
     return ", ".join(
-        f"{title_of(name).lower()} {value_text(name, value)} ({certainty_text(value)})".removesuffix(" ()")
+        f"{title_of(name).lower()} {value_text(name, value)} ({certainty_text(name, value)})".removesuffix(
+            " ()"
+        )
         for name, value in values.items()
     )
 
@@ -87,9 +129,7 @@ def progress_text(job: Job) -> str:
 def brief_text(values: Mapping[str, Value], flags: Sequence[Flag]) -> str:
     """For a list: no intervals, but a doubtful class shows its alternatives, and flags are named."""
     parts = [
-        known_text(name, " or ".join(map(cell_text, value.possible)))
-        if value.possible
-        else value_text(name, value)
+        known_text(name, *value.possible) if value.possible else value_text(name, value)
         for name, value in values.items()
     ]
     shown = [part for part in parts if part != "withheld"]

@@ -1,20 +1,18 @@
 """What each method's widgets offer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-import pyqtgraph
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QDialog, QFormLayout, QWidget
 
-from rebarlab.arrays import FloatArray
 from rebarlab.result import Result
 from rebarlab.scan import Scan
 from rebarlab.subject import Subject
+from rebarlab_gui.plots import add_plot, with_gaps
 from rebarlab_gui.session import Session
 
-AXIS_WIDTH_PX = 56
+__all__ = ["MethodWidgets", "ScanView", "SubjectForm", "Tool", "add_plot", "with_gaps"]
 
 
 class ScanView(QWidget):
@@ -58,23 +56,3 @@ class MethodWidgets(NamedTuple):
     subject_form: Callable[[], SubjectForm]
     subject_tools: tuple[Tool, ...] = ()
     model_tools: tuple[Tool, ...] = ()
-
-
-def add_plot(
-    canvas: pyqtgraph.GraphicsLayoutWidget, row: int, left: str, bottom: str = ""
-) -> pyqtgraph.PlotItem:
-    plot = canvas.addPlot(row=row, col=0)
-    plot.setMenuEnabled(False)
-    plot.showGrid(x=True, y=True, alpha=0.12)
-    plot.setLabel("left", left)
-    plot.getAxis("left").setWidth(AXIS_WIDTH_PX)
-    if bottom:
-        plot.setLabel("bottom", bottom)
-    for side in ("left", "bottom"):
-        plot.getAxis(side).enableAutoSIPrefix(False)  # the label states the unit, and must stay true
-        plot.getAxis(side).setStyle(maxTickLevel=1)
-    return plot
-
-
-def with_gaps(values: Sequence[float | None]) -> FloatArray:
-    return np.array(values, dtype=np.float64)
