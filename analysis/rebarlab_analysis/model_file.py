@@ -1,6 +1,9 @@
 """Calibrations and trained models on disk: a card, typed settings and plain arrays. Loading runs no code."""
 
 import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -52,7 +55,19 @@ def save_model(model: ModelFile, path: Path) -> None:
             archive.writestr(_HEADER, header)
 
 
+def load_card(path: Path) -> ModelCard:
+    with _opened(path) as header:
+        return header.card
+
+
 def load_model(path: Path) -> ModelFile:
+    with _opened(path) as header, np.load(path, allow_pickle=False) as stored:
+        arrays = {name: stored[name] for name in stored.files if name != _HEADER}
+    return ModelFile(header.card, bytes(header.settings), arrays)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[_Header]:
     if not path.is_file():
         raise InputError(f"{path} is not a file: check the name")
     try:
@@ -61,9 +76,6 @@ def load_model(path: Path) -> ModelFile:
                 raise InputError(f"{path} unpacks to more than the limit of {MAX_BYTES // 2**30} GB")
             text = archive.read(_HEADER)
         require_known_format(msgspec.json.decode(text, type=_Versioned).format, FORMAT, path)
-        header = msgspec.json.decode(text, type=_Header)
-        with np.load(path, allow_pickle=False) as stored:
-            arrays = {name: stored[name] for name in stored.files if name != _HEADER}
-    except (zipfile.BadZipFile, KeyError, ValueError, msgspec.DecodeError) as error:
+        yield msgspec.json.decode(text, type=_Header)
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, MemoryError) as error:
         raise InputError(f"{path} is not a rebarlab calibration or model ({error})") from error
-    return ModelFile(header.card, bytes(header.settings), arrays)

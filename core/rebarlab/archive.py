@@ -13,6 +13,7 @@ class Archive(Struct, frozen=True, eq=False):
     subjects: dict[str, Subject]
     scans: list[Scan]
     results: list[Result] = []
+    photos: dict[str, bytes] = {}
 
     def scans_of(self, subject: str) -> list[Scan]:
         return [scan for scan in self.scans if scan.info.subject == subject]

@@ -70,6 +70,10 @@ class Client:
         job: Job = self._ask(messages.Submit(protocol, subject, circumstances or Circumstances()), Job)
         return job
 
+    def protocol_of(self, job: int) -> Protocol:
+        protocol: Protocol = self._ask(messages.GetProtocol(job), Protocol)
+        return protocol
+
     def reorder(self, job: int, before: int | None) -> None:
         """Put a job before another in the queue, or last. A job that has begun keeps its instruments."""
         self._ask(messages.Reorder(job, before))

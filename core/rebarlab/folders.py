@@ -31,6 +31,10 @@ def default_bench_file() -> Path:
     return home() / "bench.toml"
 
 
+def protocol_folder() -> Path:
+    return home() / "protocols"
+
+
 def create_campaign(folder: Path) -> Path:
     """Mark `folder` as a campaign, if it is not one yet, and return its full path."""
     folder.mkdir(parents=True, exist_ok=True)

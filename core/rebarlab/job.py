@@ -46,3 +46,4 @@ class Job(Struct, frozen=True, kw_only=True):
     stage_lost: bool = False
     next_at: Moment | None = None
     rank: float = 0.0
+    planned_scans: int = 1

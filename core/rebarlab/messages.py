@@ -6,7 +6,7 @@ from rebarlab.bench_info import BenchInfo
 from rebarlab.digest import digest
 from rebarlab.job import Job, Progress
 from rebarlab.protocols import Protocol
-from rebarlab.result import Flag, Result, Value
+from rebarlab.result import Flag, Result, Value, Verdict
 from rebarlab.scan import Circumstances, Moment, Remark, ScanInfo, Setup
 from rebarlab.subject import Subject
 
@@ -116,6 +116,10 @@ class AddPhoto(_Message, frozen=True):
     pass
 
 
+class GetProtocol(_Message, frozen=True):
+    job: int
+
+
 class GetPhoto(_Message, frozen=True):
     photo: str
 
@@ -143,6 +147,7 @@ Command = (
     | Review
     | AddPhoto
     | GetPhoto
+    | GetProtocol
 )
 
 
@@ -214,6 +219,7 @@ class ResultAdded(_Change, frozen=True):
     scan: str | None
     values: dict[str, Value]
     flags: tuple[Flag, ...]
+    verdict: Verdict | None = None
 
 
 Change = SubjectSaved | JobChanged | ScanChanged | PointsAdded | ResultAdded

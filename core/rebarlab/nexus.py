@@ -26,7 +26,9 @@ class ScanSetWriter:
         self._file = file
         self._count = 0
 
-    def add(self, record: EntryRecord, chunks: Iterable[Points], count: int) -> None:
+    def add(
+        self, record: EntryRecord, chunks: Iterable[Points], count: int, photos: Iterable[bytes] = ()
+    ) -> None:
         """Write one scan, whose `count` points come in `chunks` so that a long one need not fit in memory."""
         self._count += 1
         name = f"scan_{self._count:05d}"
@@ -40,6 +42,9 @@ class ScanSetWriter:
         if own_results:
             _write_result(entry, own_results[-1])
         _write_json(entry, "record", record)
+        for number, jpeg in enumerate(photos, start=1):
+            note = _group(entry["sample"], f"photo_{number}", "NXnote")
+            note["type"], note["data"] = "image/jpeg", np.frombuffer(jpeg, np.uint8)
 
 
 @contextmanager
@@ -62,7 +67,12 @@ def _write_description(entry: h5py.Group, record: EntryRecord) -> None:
         if moment is not None:
             entry[name] = moment.isoformat()
     _group(entry, "sample", "NXsample")["name"] = info.subject
-    facts = {"method": info.method, "origin": info.origin.value, "state": info.state.value}
+    facts = {
+        "method": info.method,
+        "origin": info.origin.value,
+        "state": info.state.value,
+        "review": info.review,
+    }
     _write_fields(_group(entry, "conditions", "NXcollection"), setup.conditions | facts)
     if setup.instruments:
         instruments = _group(entry, "instrument", "NXinstrument")

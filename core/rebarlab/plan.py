@@ -70,10 +70,10 @@ class Plan(Struct, frozen=True, kw_only=True):
         """Refuse a plan that this bench cannot carry out safely."""
         bench.require(self.instruments)
         if bench.travel is not None:
-            for start, end in self._path():
+            for start, end in self.path():
                 _check_leg(start, end, bench.travel, self.keep_out)
 
-    def _path(self) -> Iterator[tuple[Position, Position]]:
+    def path(self) -> Iterator[tuple[Position, Position]]:
         """Each distinct straight leg. The first comes down from the clearance height, where all is free."""
         steps = [step for line in (*self._distinct_lines().values(), self.closing) for step in line]
         for move in dict.fromkeys(step for step in steps if isinstance(step, Move)):

@@ -3,10 +3,11 @@
 Results are stored as JSON, so they hold plain Python numbers, and None where an array would hold NaN.
 """
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
+from rebarlab.layout import Identifier
 from rebarlab.scan import Moment, Origin
 
 INTERVAL_LEVEL = 0.9
@@ -107,8 +108,8 @@ class Description(Struct, frozen=True):
 class ModelCard(Struct, frozen=True, kw_only=True):
     """Where a calibration or a trained model came from, how well it did, and what it covers."""
 
-    id: str
-    method: str
+    id: Annotated[str, Meta(pattern=r"^[0-9a-z]{1,64}\Z")]  # these two become a file's name
+    method: Identifier
     name: str
     origin: Origin
     data: str

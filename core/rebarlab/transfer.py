@@ -37,7 +37,8 @@ def export_scans(
                 info = structs.replace(info, state=ScanState.INTERRUPTED)
             setup = store.setup(info.id)
             record = EntryRecord(info, setup, subject, tuple(results))
-            writer.add(record, point_chunks(store, info, setup.layout), info.points)
+            photos = map(store.photo, subject.photos if subject else ())
+            writer.add(record, point_chunks(store, info, setup.layout), info.points, photos)
             if progress is not None:
                 progress(done, len(scans))
     return len(scans)
@@ -55,13 +56,16 @@ def save_archive(archive: Archive, path: Path) -> None:
             name = scan.info.subject
             own = (*results.get((name, scan.info.id), ()), *results.pop((name, None), ()))
             record = EntryRecord(scan.info, scan.setup, subjects.pop(name, None), own)
-            writer.add(record, [scan.points], len(scan.points))
+            photos = [archive.photos[photo] for photo in record.subject.photos] if record.subject else []
+            writer.add(record, [scan.points], len(scan.points), photos)
 
 
 def import_archive(store: Store, archive: Archive, progress: OnProgress | None = None) -> int:
     """Add the scans that the campaign lacks, and return how many. Importing a file twice adds nothing."""
     known = {name: store.subject(name) for name in archive.subjects}
     subjects = {name: _merged(known[name], subject) for name, subject in archive.subjects.items()}
+    for jpeg in archive.photos.values():
+        store.add_photo(jpeg)
     for name, subject in subjects.items():
         if subject != known[name]:
             store.save_subject(subject)
@@ -86,6 +90,7 @@ def merge_archives(archives: Iterable[Archive]) -> Archive:
     for archive in archives:
         for name, subject in archive.subjects.items():
             merged.subjects[name] = _merged(merged.subjects.get(name), subject)
+        merged.photos.update(archive.photos)
         merged.scans.extend(scan for scan in archive.scans if scan.info.id not in scan_ids)
         merged.results.extend(result for result in archive.results if result.scan not in scan_ids)
         scan_ids.update(scan.info.id for scan in archive.scans)
@@ -101,10 +106,12 @@ def _merged(known: Subject | None, new: Subject) -> Subject:
         raise InputError(
             f"{new.name} names both a {type(known).__name__} and a {type(new).__name__}: {advice}"
         )
-    additions = {}
+    additions: dict[str, object] = {}
     for field in structs.fields(new):
         ours, theirs = getattr(known, field.name), getattr(new, field.name)
-        if ours == field.default:
+        if field.name == "photos":
+            additions["photos"] = tuple(dict.fromkeys(ours + theirs))
+        elif ours == field.default:
             additions[field.name] = theirs
         elif theirs not in (ours, field.default) and field.name not in ("notes", "model"):
             raise InputError(f"two records of {new.name} differ in {field.name}: {advice}")

@@ -188,7 +188,13 @@ class Campaign(CampaignReader):
             if self._rows(query, result.subject, result.scan) == [(result.id,)]:
                 return
             change = ResultAdded(
-                self._revision + 1, result.id, result.subject, result.scan, result.values, result.flags
+                self._revision + 1,
+                result.id,
+                result.subject,
+                result.scan,
+                result.values,
+                result.flags,
+                result.verdict,
             )
             with self._commit(change) as revision:
                 self._rows(

@@ -89,6 +89,7 @@ class Engine:
             method=protocol.method,
             subject=subject.name,
             moves_stage=plan.moves_stage,
+            planned_scans=len(plan.scans),
             state=JobState.QUEUED,
             progress=Estimate(plan, Clock(self._bench)).progress(0, 0, 0),
         )

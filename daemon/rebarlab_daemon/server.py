@@ -154,6 +154,8 @@ class Server:
                 campaign.review(command.scan, command.remark, command.subject)
             case messages.AddPhoto():
                 return campaign.add_photo(frame)
+            case messages.GetProtocol():
+                return campaign.order(command.job).protocol
             case messages.GetPhoto():
                 return campaign.photo(command.photo)
         return None

@@ -1,10 +1,14 @@
 """From scans to results: the one `analyze` behind the app, the command line and scripts."""
 
 import logging
+import math
+import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from msgspec import structs
 from threadpoolctl import threadpool_limits
 
 from rebarlab.archive import Archive
@@ -19,6 +23,8 @@ from rebarlab_workflows.models import Models
 
 FAILED = "analysis_failed"
 INCOMPLETE = "incomplete"
+REJECTED = "rejected"
+WORTH_SPREADING_S = 6.0  # starting the other processes takes some seconds
 
 log = logging.getLogger(__name__)
 
@@ -30,19 +36,52 @@ class Analysis(NamedTuple):
     subjects: list[Result]
 
 
-def analyze(archive: Archive, models: Models | None = None) -> Analysis:
+def analyze(
+    archive: Archive, models: Models | None = None, *, worth_spreading_s: float = WORTH_SPREADING_S
+) -> Analysis:
+    """Within `parallel.all_cores`, the subjects are shared out once they promise to take long enough."""
     models = models or Models()
-    by_scan: dict[str | None, Result] = {}
-    subjects = []
     complete: dict[str, list[Scan]] = {}
     for scan in archive.scans:
         if scan.info.state is ScanState.COMPLETE:
             complete.setdefault(scan.info.subject, []).append(scan)
-    for name, scans in complete.items():
-        *results, overall = analyze_subject(archive.subjects[name], scans, models)
-        by_scan |= {result.scan: result for result in results}
-        subjects.append(overall)
-    return Analysis([by_scan.get(scan.info.id) or _unfinished(scan.info) for scan in archive.scans], subjects)
+    waiting = deque((archive.subjects[name], scans) for name, scans in complete.items())
+    rejected = [scan for scan in scans if not scan.info.counts]
+    if rejected:  # they get results of their own, and enter no other
+        kept = [scan for scan in scans if scan.info.counts]
+        accepted = [structs.replace(scan, info=structs.replace(scan.info, trail=())) for scan in rejected]
+        own = analyze_subject(subject, accepted, models, stored)[:-1]
+        return own + (
+            analyze_subject(subject, kept, models, stored) if kept else [all_rejected(scans[-1].info)]
+        )
+    results: list[Result] = []
+    scans_left, quickest_s = sum(map(len, complete.values())), math.inf
+    # The first subject also pays for loading and compiling, so it says nothing of the pace.
+    while waiting and (len(complete) - len(waiting) < 2 or quickest_s * scans_left < worth_spreading_s):
+        started, (subject, scans) = time.perf_counter(), waiting.popleft()
+        results += analyze_subject(subject, scans, models)
+        quickest_s = min(quickest_s, (time.perf_counter() - started) / len(scans))
+        scans_left -= len(scans)
+    if waiting:
+        results += _spread(list(waiting), models)
+    by_scan = {result.scan: result for result in results}
+    overall = {result.subject: result for result in results if result.scan is None}
+    return Analysis(
+        [by_scan.get(scan.info.id) or _unfinished(scan.info) for scan in archive.scans],
+        [overall[name] for name in complete],
+    )
+
+
+def _spread(subjects: list[tuple[Subject, list[Scan]]], models: Models) -> list[Result]:
+    import joblib
+
+    shares = min(len(subjects), joblib.effective_n_jobs(None))
+    tasks = (joblib.delayed(_analyze_share)(subjects[first::shares], models) for first in range(shares))
+    return [result for share in joblib.Parallel()(tasks) for result in share]
+
+
+def _analyze_share(subjects: list[tuple[Subject, list[Scan]]], models: Models) -> list[Result]:
+    return [result for subject, scans in subjects for result in analyze_subject(subject, scans, models)]
 
 
 def analyze_subject(
@@ -56,6 +95,14 @@ def analyze_subject(
     `stored` may supply a scan's result, to spare working it out again. It is told the id that a new one
     would have, and whether there is a model to make it with.
     """
+    rejected = [scan for scan in scans if not scan.info.counts]
+    if rejected:  # they get results of their own, and enter no other
+        kept = [scan for scan in scans if scan.info.counts]
+        accepted = [structs.replace(scan, info=structs.replace(scan.info, trail=())) for scan in rejected]
+        own = analyze_subject(subject, accepted, models, stored)[:-1]
+        return own + (
+            analyze_subject(subject, kept, models, stored) if kept else [all_rejected(scans[-1].info)]
+        )
     results: list[Result] = []
     for group in _alike(scans):
         info = group[0].info
@@ -95,6 +142,13 @@ def result_id(
     subject: Subject, scans: Sequence[ScanInfo], card: ModelCard | None, *, whole: bool = False
 ) -> str:
     return digest(subject, [info.id for info in scans], card and card.id, whole, __version__)
+
+
+def all_rejected(info: ScanInfo) -> Result:
+    """The result of a subject that is left with no scan that counts."""
+    advice = "Every scan was rejected or moved, so there is no result. Scan it again."
+    assessment = Assessment(values={}, flags=(Flag(REJECTED, advice),))
+    return _result(assessment, digest(info.subject, REJECTED), None, info, None)
 
 
 def failed_result(info: ScanInfo, error: Exception) -> Result:

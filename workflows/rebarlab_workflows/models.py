@@ -7,7 +7,8 @@ from rebarlab.folders import MODELS
 from rebarlab.methods import mfl
 from rebarlab.scan import Origin
 from rebarlab.subject import Subject
-from rebarlab_analysis.analyzer import Analyzer, load_analyzer
+from rebarlab.version import __version__
+from rebarlab_analysis.analyzer import ANALYZER_MODULES, Analyzer, load_analyzer
 from rebarlab_analysis.model_file import ModelFile, load_model, save_model
 
 SUFFIX = ".npz"
@@ -29,9 +30,15 @@ class Models:
     """
 
     def __init__(self, campaign: Path | None = None, given: Iterable[ModelFile] = ()) -> None:
+        given = tuple(given)
+        self._arguments = campaign, given
         self._folder = campaign / MODELS if campaign else None
         self._given = {model.card.method: load_analyzer(model.card.method, model) for model in given}
         self._loaded: dict[object, Analyzer] = {}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Another process loads the models for itself."""
+        return Models, self._arguments
 
     def analyzer(self, method: str, origin: Origin, subject: Subject | None = None) -> Analyzer:
         if method in self._given:
@@ -42,7 +49,7 @@ class Models:
             stored is not None and stored.card is not None and stored.card.origin is Origin.SIMULATED
         )
         if origin is Origin.SIMULATED and method in SIMULATED_MODELS and not is_simulated:
-            return self._once((method, origin), method, SIMULATED_MODELS[method])
+            return self._once((method, origin), method, lambda: self._simulated(method))
         return stored or self._once(method, method, lambda: None)
 
     def version(self) -> object:
@@ -52,13 +59,30 @@ class Models:
     def _stored(self, method: str, subject: Subject | None) -> Path | None:
         if self._folder is None:
             return None
-        names = (subject.model if subject else None, method + SUFFIX)
+        own = subject.model if subject else None
+        is_for_another = own is not None and own.partition("-")[0] in ANALYZER_MODULES.keys() - {method}
+        names = (None if is_for_another else own, method + SUFFIX)
         return next((self._folder / name for name in names if name and (self._folder / name).is_file()), None)
+
+    def _simulated(self, method: str) -> ModelFile:
+        """Made once for a campaign, where it stays as provenance."""
+        path = self._folder and simulated_model_path(self._folder, method)
+        if path and path.is_file():
+            return load_model(path)
+        model = SIMULATED_MODELS[method]()
+        if path:
+            path.parent.mkdir(exist_ok=True)
+            save_model(model, path)
+        return model
 
     def _once(self, key: object, method: str, make: Callable[[], ModelFile | None]) -> Analyzer:
         if key not in self._loaded:
             self._loaded[key] = load_analyzer(method, make())
         return self._loaded[key]
+
+
+def simulated_model_path(folder: Path, method: str) -> Path:
+    return folder / f"{method}-simulated-{__version__}{SUFFIX}"
 
 
 def keep_model(campaign: Path, model: ModelFile) -> str:
@@ -73,6 +97,13 @@ def use_model(campaign: Path, model: ModelFile) -> None:
     """Make it the campaign's model for its method."""
     keep_model(campaign, model)
     save_model(model, campaign / MODELS / (model.card.method + SUFFIX))
+
+
+def use_default_model(campaign: Path, method: str) -> None:
+    path = campaign / MODELS / (method + SUFFIX)
+    if path.is_file():
+        keep_model(campaign, load_model(path))
+        path.unlink()
 
 
 def _stamp(path: Path) -> tuple[int, int]:

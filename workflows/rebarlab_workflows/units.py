@@ -36,6 +36,10 @@ def use_us_units(wanted: bool) -> None:
     _in_use.update(_US if wanted else {})
 
 
+def us_unit(metric_symbol: str) -> Unit:
+    return _US.get(metric_symbol) or Unit(metric_symbol)
+
+
 def shown_unit(metric_symbol: str) -> Unit:
     return _in_use.get(metric_symbol) or Unit(metric_symbol)
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from rebarlab.bench_info import BenchInfo
 from rebarlab.errors import InputError
+from rebarlab.folders import protocol_folder
 from rebarlab.plan import Plan
 from rebarlab.protocols.emi_curing import EmiCuring
 from rebarlab.protocols.mfl_step import MflStep
@@ -18,8 +19,10 @@ BUILT_IN = {name: Path(__file__).with_name(f"{name}.toml") for name in ("mfl-ste
 
 
 def load_protocol(name_or_path: str | Path) -> Protocol:
-    """A built-in protocol, or a file that states its `kind` and what differs from that built-in."""
+    """By name from the library, or from a file that states its `kind` and what differs from that built-in."""
     path = BUILT_IN.get(str(name_or_path), Path(name_or_path))
+    if not path.is_file() and (own := protocol_folder() / f"{name_or_path}.toml").is_file():
+        path = own
     if not path.is_file():
         raise InputError(f"{path} is neither a file nor a built-in protocol ({', '.join(BUILT_IN)})")
     document = read_toml(path, FORMAT)

@@ -7,6 +7,7 @@ import msgspec
 
 from rebarlab.archive import Archive
 from rebarlab.arrays import Points
+from rebarlab.digest import digest
 from rebarlab.errors import InputError, require_known_format
 from rebarlab.layout import Layout
 from rebarlab.readers.hdf5 import member, open_hdf5, read_dataset
@@ -48,7 +49,11 @@ def read_scan_set(path: Path) -> Archive:
                 raise InputError(f"{path}: the record of {name} is damaged ({error})") from error
             points = _read_points(entry, record.setup.layout)
             if record.subject is not None:
-                archive.subjects[record.subject.name] = record.subject
+                photos = _read_photos(member(entry, "sample"), len(record.subject.photos))
+                archive.photos.update(photos)
+                archive.subjects[record.subject.name] = msgspec.structs.replace(
+                    record.subject, photos=tuple(photos)
+                )
             if len(points) != record.info.points or record.info.state is ScanState.RUNNING:
                 raise InputError(
                     f"{path}: {name} holds only part of a scan. Export its campaign to get it whole"
@@ -64,6 +69,13 @@ def read_segment(path: Path, layout: Layout) -> Points:
     """The points in one of a campaign's own scan files."""
     with open_hdf5(path) as file:
         return _read_points(member(file, file.attrs["default"]), layout)
+
+
+def _read_photos(sample: h5py.Group, count: int) -> dict[str, bytes]:
+    """A campaign's own scan files list their subject's photos, and hold none."""
+    names = (f"photo_{number}" for number in range(1, count + 1))
+    jpegs = [read_dataset(sample, name, "data").tobytes() for name in names if name in sample]
+    return {digest(jpeg): jpeg for jpeg in jpegs}
 
 
 def _read_points(entry: h5py.Group, layout: Layout) -> Points:
