@@ -46,14 +46,6 @@ def analyze(
         if scan.info.state is ScanState.COMPLETE:
             complete.setdefault(scan.info.subject, []).append(scan)
     waiting = deque((archive.subjects[name], scans) for name, scans in complete.items())
-    rejected = [scan for scan in scans if not scan.info.counts]
-    if rejected:  # they get results of their own, and enter no other
-        kept = [scan for scan in scans if scan.info.counts]
-        accepted = [structs.replace(scan, info=structs.replace(scan.info, trail=())) for scan in rejected]
-        own = analyze_subject(subject, accepted, models, stored)[:-1]
-        return own + (
-            analyze_subject(subject, kept, models, stored) if kept else [all_rejected(scans[-1].info)]
-        )
     results: list[Result] = []
     scans_left, quickest_s = sum(map(len, complete.values())), math.inf
     # The first subject also pays for loading and compiling, so it says nothing of the pace.
@@ -95,11 +87,10 @@ def analyze_subject(
     `stored` may supply a scan's result, to spare working it out again. It is told the id that a new one
     would have, and whether there is a model to make it with.
     """
-    rejected = [scan for scan in scans if not scan.info.counts]
-    if rejected:  # they get results of their own, and enter no other
+    if rejected := {scan.info.id for scan in scans if not scan.info.counts}:  # they enter no other result
         kept = [scan for scan in scans if scan.info.counts]
-        accepted = [structs.replace(scan, info=structs.replace(scan.info, trail=())) for scan in rejected]
-        own = analyze_subject(subject, accepted, models, stored)[:-1]
+        unmarked = [structs.replace(scan, info=structs.replace(scan.info, trail=())) for scan in scans]
+        own = [r for r in analyze_subject(subject, unmarked, models, stored) if r.scan in rejected]
         return own + (
             analyze_subject(subject, kept, models, stored) if kept else [all_rejected(scans[-1].info)]
         )
@@ -107,7 +98,7 @@ def analyze_subject(
     for group in _alike(scans):
         info = group[0].info
         analyzer = _analyzer(subject, info, models)
-        ids = {scan.info.id: result_id(subject, [scan.info], analyzer.card) for scan in group}
+        ids = _result_ids(subject, [scan.info for scan in group], analyzer.card)
         found = (
             (scan.info.id, stored(scan.info, ids[scan.info.id], analyzer.card is not None)) for scan in group
         )
@@ -127,7 +118,7 @@ def analyze_subject(
             overall = analyzer.assess_subject(subject, [scan for scan, _ in sound], [r for _, r in sound])
         except Exception as error:
             overall = _failure(error)
-    overall_id = result_id(subject, [scan.info for scan in group], analyzer.card, whole=True)
+    overall_id = digest(ids[group[-1].info.id])
     return [*results, _result(overall, overall_id, None, info, analyzer.card)]
 
 
@@ -135,13 +126,15 @@ def are_current(subject: Subject, scans: Sequence[ScanInfo], models: Models, ove
     """Whether analysing these complete scans again would give the subject's result with this id."""
     last = scans[-1]
     group = [info for info in scans if (info.method, info.origin) == (last.method, last.origin)]
-    return overall_id == result_id(subject, group, _analyzer(subject, last, models).card, whole=True)
+    return overall_id == digest(_result_ids(subject, group, _analyzer(subject, last, models).card)[last.id])
 
 
-def result_id(
-    subject: Subject, scans: Sequence[ScanInfo], card: ModelCard | None, *, whole: bool = False
-) -> str:
-    return digest(subject, [info.id for info in scans], card and card.id, whole, __version__)
+def _result_ids(subject: Subject, scans: Sequence[ScanInfo], card: ModelCard | None) -> dict[str, str]:
+    """Each follows from the scans before it too, since a result may draw on them: a baseline, say."""
+    ids, chain = {}, digest(structs.replace(subject, notes="", photos=()), card and card.id, __version__)
+    for info in scans:
+        chain = ids[info.id] = digest(chain, info.id)
+    return ids
 
 
 def all_rejected(info: ScanInfo) -> Result:

@@ -1,6 +1,7 @@
 """Finding, comparing and overlaying a campaign's scans."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
@@ -73,7 +74,7 @@ def side_by_side(results: Sequence[Result]) -> Table:
             (title_of(n), *(full_text(n, r.values[n]) if n in r.values else None for r in results))
             for n in names
         ),
-        ("Specification", *(r.verdict and r.verdict.outcome for r in results)),
+        ("Specification", *(r.verdict.outcome if r.verdict else None for r in results)),
         ("Flags", *(", ".join(flag.code for flag in r.flags) or None for r in results)),
         ("Analysed", *(f"{r.created.astimezone():%Y-%m-%d %H:%M}" for r in results)),
     ]
@@ -133,11 +134,15 @@ def overlay(scans: Iterable[Scan], channel: str) -> Chart:
         if channel not in channels(layout) or not len(scan.points):
             continue
         name, index = channels(layout)[channel]
-        column, y = layout.column(name), scan[name][:, *index].astype(float)
+        column, y = (
+            layout.column(name),
+            np.moveaxis(np.moveaxis(scan[name], 0, -1)[index], -1, 0).astype(float),
+        )
         along: Column | Axis = layout.column(layout.along)
         if y.ndim > 1:
             along, caption = layout.axis(column.axes[-1]), "Each curve is the median of its scan's."
-            y = np.ma.median(np.ma.masked_invalid(y.reshape(-1, y.shape[-1])), axis=0).filled(np.nan)
+            with warnings.catch_warnings(action="ignore"):  # where no curve has a value, NaN is right
+                y = np.nanmedian(y.reshape(-1, y.shape[-1]), axis=0)
         every = slice(None, None, math.ceil(len(y) / MAX_CURVE_POINTS))
         x = scan[along.name][every].astype(float)
         series.append(Series(f"{scan.info.subject}, {scan.info.label}", tuple(x), tuple(y[every])))

@@ -24,10 +24,10 @@ Rows = Iterable[Sequence[Cell]]
 
 
 def export_results(store: Source, path: Path, scans: Sequence[ScanInfo], progress: OnProgress) -> None:
-    """A row for each scan. A workbook also has a sheet of the subjects' results, and one of their findings."""
+    """A row for each scan. A workbook also has sheets of the subjects' results and their findings."""
     records = []
     for done, info in enumerate(scans, start=1):
-        started = info.started and info.started.astimezone().isoformat(timespec="seconds")
+        started = info.started.astimezone().isoformat(timespec="seconds") if info.started else None
         record: dict[str, Cell] = {"Subject": info.subject, "Scan": info.label, "Started": started}
         record |= {"Data": info.origin.value, "State": info.state.value, "Review": info.review}
         record |= _result_cells(store.results(info.subject, info.id))
@@ -123,11 +123,10 @@ def _result_cells(results: Sequence[Result]) -> dict[str, Cell]:
             for end, bound in (("low", value.low), ("high", value.high)):
                 if bound is not None:
                     cells[f"{title}, 90% {end} ({symbol})".removesuffix(" ()")] = bound
-        cells["Specification"] = result.verdict and result.verdict.outcome
+        cells["Specification"] = result.verdict.outcome if result.verdict else None
         cells["Flags"] = ", ".join(flag.code for flag in result.flags)
-        cells["Made with"] = (
-            result.model and f"{result.model.name} ({result.model.origin}, {result.model.id})"
-        )
+        if (card := result.model) is not None:
+            cells["Made with"] = f"{card.name} ({card.origin}, {card.id})"
     return cells
 
 
@@ -141,7 +140,7 @@ def _findings(result: Result) -> Iterator[dict[str, Cell]]:
             for name, cell in (places | finding.details).items()
             if cell is not None
         }
-        yield {"Subject": result.subject, "Data": result.origin.value, "Finding": finding.kind} | cells
+        yield {"Subject": result.subject, "Data": result.origin.value, "Finding": finding.kind, **cells}
 
 
 def _point_titles(layout: Layout) -> Iterator[str]:

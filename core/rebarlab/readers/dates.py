@@ -34,7 +34,7 @@ def _moment(text: str, day_first: bool) -> datetime | None:
     try:
         # What the text leaves out comes from the default, so two defaults show whether it is whole.
         one, other = (
-            parser.parse(text, datetime(year, month, month), dayfirst=day_first and bool(first))  # noqa: DTZ001
+            parser.parse(text, default=datetime(year, month, month), dayfirst=day_first and bool(first))  # noqa: DTZ001
             for year, month in ((2000, 1), (2004, 3))
         )
     except (ValueError, OverflowError):
