@@ -4,6 +4,8 @@ import subprocess
 import threading
 import time
 
+import numpy as np
+
 from rebarlab.client import Client
 from rebarlab.folders import create_campaign
 from rebarlab.job import JobState
@@ -66,6 +68,24 @@ def rebarlab(*arguments, succeeds=True):
     )
     assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
     return done.stdout if succeeds else done.stderr
+
+
+class StillField:
+    """Surroundings for a magnetometer board that is not on a stage."""
+
+    moving_s = (0, 0)
+
+    def __init__(self, field_ut):
+        self.still_ut = field_ut
+
+    def look(self):
+        pass
+
+    def steps_at(self, times_s):
+        return np.zeros(len(times_s), int)
+
+    def field_ut(self, times_s, *, is_one_reading):
+        return np.tile(self.still_ut, (len(times_s), 1, 1))
 
 
 class LocalBench:

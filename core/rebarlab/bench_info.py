@@ -11,6 +11,7 @@ from rebarlab.subject import Sensor
 
 STAGE = "stage"
 MAGNETOMETER = "magnetometer"
+PROBE = "probe"
 MULTIPLEXER = "multiplexer"
 ANALYSER = "analyser"
 THERMOCOUPLES = "thermocouples"
@@ -25,6 +26,7 @@ class BenchInfo(Struct, frozen=True, kw_only=True):
     speed: float = 1.0
     travel: Travel | None = None
     layer_heights_mm: tuple[float, ...] = ()
+    probe_pitch_mm: float = 0.0
     multiplexer_channels: int = 0
     thermocouple_inputs: int = 0
     placement: Placement | None = None
@@ -34,5 +36,6 @@ class BenchInfo(Struct, frozen=True, kw_only=True):
         for role in roles:
             if role not in self.instruments:
                 raise InputError(
-                    f"the bench {self.name!r} has no {role}: use a bench file with a [{role}] table, or --sim"
+                    f"the bench {self.name!r} has no {role}: add it on the Bench page, "
+                    f"use a bench file with a [{role}] table, or --sim"
                 )

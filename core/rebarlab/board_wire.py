@@ -6,6 +6,10 @@ import struct
 from typing import NamedTuple
 
 PROTOCOL_VERSION = 1
+FIRMWARE_VERSION = (1, 0, 0)
+"""Of the sources that come with this release."""
+
+NO_SERIAL = 0xFFFFFFFF  # a blank EEPROM
 BAUD = 115_200
 MAX_FRAME_BYTES = 64  # before escaping: what an Uno's serial buffer holds
 REPLY = 0x80
@@ -23,9 +27,15 @@ class Board(enum.IntEnum):
 
 class Message(enum.IntEnum):
     IDENTIFY = 0x01
+    SET_SERIAL = 0x02
     MEASURE = 0x10
+    SELF_TEST = 0x11
+    STREAM = 0x12
+    STEPS = 0x13
+    TRACK = 0x20
     SELECT = 0x30
     SELECTED = 0x31
+    SAMPLE = 0x7D  # follows STREAM or TRACK, under their sequence number, until the next request
     BOOTED = 0x7E  # sent unasked after every reset
     REFUSED = 0x7F  # in place of a reply
 
@@ -39,6 +49,8 @@ class Refusal(enum.IntEnum):
 IDENTITY = struct.Struct("<BBBBBIB")
 """Protocol version, board, firmware major, minor and patch, serial number, and layers or channels."""
 
+SERIAL = struct.Struct("<I")
+
 MEASURE_REQUEST = struct.Struct("<BB")
 """Gain code, and the number of samples."""
 
@@ -47,6 +59,38 @@ MEASURE_LAYER = struct.Struct("<BBiii")
 
 LAYER_OVERFLOW_BITS = (0x01, 0x02, 0x04)
 LAYER_SILENT_BIT = 0x08
+LAYER_QMC5883L_BIT = 0x10
+
+LAYER = struct.Struct("<Bhhh")
+"""One sample of one layer: flags, and X, Y and Z in counts."""
+
+SELF_TEST_GAIN_CODE = 5
+
+STREAM_REQUEST = struct.Struct("<B")
+"""Gain code."""
+
+STREAM_SAMPLE = struct.Struct("<Hi")
+"""The sample's number, and the stage's steps when it was triggered. A LAYER follows for each layer."""
+
+STEPS = struct.Struct("<i")
+"""The stage's steps since STREAM."""
+
+TRACK_REQUEST = struct.Struct("<BB")
+"""Gain code, and encoder counts from one sample to the next."""
+
+TRACK_SAMPLE = struct.Struct("<HiB")
+"""The sample's number, the encoder's count since TRACK, and TrackFlag. One LAYER follows."""
+
+TRACK_IDLE_S = 0.25
+"""A probe at rest sends a sample this often, so that the host can tell it from a dead one."""
+
+
+class TrackFlag(enum.IntFlag):
+    BY_WHEEL = 0x01
+    BACKWARD = 0x02
+    BUTTON = 0x04
+    MISSED = 0x08
+
 
 SELECT_REQUEST = struct.Struct("<BHH")
 """Channel (0 opens all), settling time in ms, and the seconds of host silence after which all open."""

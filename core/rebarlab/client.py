@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 
 from rebarlab import messages
 from rebarlab.address import find_daemon
+from rebarlab.bench_state import BenchState, PortState
 from rebarlab.connection import Connection
 from rebarlab.errors import NoDaemonError, RefusedError
 from rebarlab.folders import existing_campaign
@@ -108,6 +109,36 @@ class Client:
         """Stop whichever job has the stage, in any campaign, and pause those queued for it."""
         stopped: list[Job] = self._ask(messages.StopMotion(), list[Job])
         return stopped
+
+    def bench(self, *, is_live: bool = False) -> BenchState:
+        """With `is_live`, idle instruments are connected and read, and the next call shows the outcome."""
+        state: BenchState = self._ask(messages.GetBench(is_live), BenchState)
+        return state
+
+    def save_bench(self, document: dict[str, Any]) -> BenchState:
+        """Check the contents of a bench file, write them, and put them in force."""
+        state: BenchState = self._ask(messages.SaveBench(document), BenchState)
+        return state
+
+    def ports(self) -> list[PortState]:
+        """The USB serial ports. None is opened."""
+        ports: list[PortState] = self._ask(messages.GetPorts(), list[PortState])
+        return ports
+
+    def ask_port(self, port: str) -> None:
+        """Open a port, which resets any Arduino on it. `ports` shows who answers, within seconds."""
+        self._ask(messages.AskPort(port))
+
+    def home(self) -> None:
+        """Begin to home the stage. `bench().stage` shows how that goes."""
+        self._ask(messages.Home())
+
+    def jog(self, jog: messages.Jog) -> bool:
+        """Begin a jog or keep it going: call this every tenth of a second until it returns False."""
+        return bool(self._ask(jog, bool))
+
+    def end_jog(self, jog: messages.Jog) -> None:
+        self._ask(messages.EndJog(jog.id))
 
     def shut_down(self) -> None:
         """End the daemon, and wait until it has gone. Its unfinished jobs can be resumed."""

@@ -68,17 +68,20 @@ class KeepOut(_Finite, frozen=True):
     top_z_mm: float
 
     def is_crossed(self, start: Position, end: Position) -> bool:
-        """Whether the straight path touches the box: clip the path against each pair of faces in turn."""
+        return self.first_touch(start, end) is not None
+
+    def first_touch(self, start: Position, end: Position) -> float | None:
+        """The share of the straight path that lies before the box: clip it against each pair of faces."""
         enter, leave = 0.0, 1.0
         spans = (sorted(self.x_mm), sorted(self.y_mm), [-math.inf, self.top_z_mm])
         for first, last, (low, high) in zip(start.xyz, end.xyz, spans, strict=True):
             if first == last:
                 if not low <= first <= high:
-                    return False
+                    return None
                 continue
             near, far = sorted(((low - first) / (last - first), (high - first) / (last - first)))
             enter, leave = max(enter, near), min(leave, far)
-        return enter <= leave
+        return enter if enter <= leave else None
 
 
 class Placement(_Finite, frozen=True):

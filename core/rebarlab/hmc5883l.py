@@ -9,6 +9,9 @@ OVERFLOW = -4096
 SAMPLE_RATE_HZ = 15.0
 """The chip's default rate."""
 
+STREAM_RATE_HZ = 100.0
+"""Single shots of every layer, as the magnetometer board streams them."""
+
 
 def gain_code(range_gauss: float) -> int:
     if range_gauss not in RANGES_GAUSS:

@@ -32,6 +32,7 @@ class Job(Struct, frozen=True, kw_only=True):
     """`fault` tells that a crash or a failure paused it, and `stage_lost` that the stage must home again.
 
     While it waits for a scheduled scan, `next_at` says when that begins. The queue runs in order of `rank`.
+    A job that is running with a `fault` is unattended, and tries again by itself at `next_at`.
     """
 
     id: int

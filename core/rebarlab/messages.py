@@ -1,6 +1,8 @@
 """Everything that crosses the daemon's sockets. Structs travel as MessagePack, and points as a raw frame."""
 
-from msgspec import Raw, Struct
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Raw, Struct
 
 from rebarlab.bench_info import BenchInfo
 from rebarlab.digest import digest
@@ -12,6 +14,7 @@ from rebarlab.subject import Subject
 
 VERSION = 1
 MAX_MESSAGE_BYTES = 256 * 2**20
+JOG_LEASE_S = 0.5
 
 
 class _Message(Struct, frozen=True, tag=True):
@@ -63,6 +66,41 @@ class Stop(_Message, frozen=True):
 
 class StopMotion(_Message, frozen=True):
     pass
+
+
+class GetBench(_Message, frozen=True):
+    """With `is_live`, idle instruments are connected and read, for the next time that this is asked."""
+
+    is_live: bool
+
+
+class SaveBench(_Message, frozen=True):
+    document: dict[str, Any]
+
+
+class GetPorts(_Message, frozen=True):
+    pass
+
+
+class AskPort(_Message, frozen=True):
+    port: str
+
+
+class Home(_Message, frozen=True):
+    pass
+
+
+class Jog(_Message, frozen=True):
+    """The stage stops unless this is sent again, under the same `id`, within JOG_LEASE_S."""
+
+    id: str
+    axis: Literal["x", "y", "z"]
+    distance_mm: Annotated[float, Meta(ge=-10_000, le=10_000)]
+    speed_mm_s: Annotated[float, Meta(ge=0.01, le=200)]
+
+
+class EndJog(_Message, frozen=True):
+    id: str
 
 
 class CatchUp(_Message, frozen=True):
@@ -134,6 +172,13 @@ Command = (
     | Answer
     | Stop
     | StopMotion
+    | GetBench
+    | SaveBench
+    | GetPorts
+    | AskPort
+    | Home
+    | Jog
+    | EndJog
     | CatchUp
     | GetSubject
     | GetScans

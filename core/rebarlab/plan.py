@@ -8,8 +8,8 @@ from msgspec import Struct
 from rebarlab.bench_info import STAGE, BenchInfo
 from rebarlab.errors import InputError
 from rebarlab.geometry import KeepOut, Position, Travel
-from rebarlab.scan import Moment, Setup
-from rebarlab.steps import Measure, Move, Prompt, Step
+from rebarlab.scan import Moment, ScanInfo, ScanState, Setup
+from rebarlab.steps import Measure, Move, Prompt, StageStream, Step, Stream
 
 
 class ScanPlan(Struct, frozen=True, dict=True):
@@ -23,7 +23,11 @@ class ScanPlan(Struct, frozen=True, dict=True):
 
     @cached_property
     def points(self) -> int:
-        return sum(isinstance(step, Measure) for step in self.steps)
+        return sum(step.points for step in self.steps if isinstance(step, Measure))
+
+    @cached_property
+    def is_streamed(self) -> bool:
+        return any(isinstance(step, Stream) for step in self.steps)
 
     def first_step_after(self, points: int) -> int:
         """Where to go on once `points` are stored. Progress is counted in points, so none is taken twice."""
@@ -66,6 +70,21 @@ class Plan(Struct, frozen=True, kw_only=True):
     def moves_stage(self) -> bool:
         return STAGE in self.instruments
 
+    @property
+    def is_unattended(self) -> bool:
+        """Scheduled work that moves nothing tries again by itself after a fault."""
+        return not self.moves_stage and any(scan.due is not None for scan in self.scans)
+
+    def place(self, stored: Sequence[ScanInfo]) -> tuple[int, ScanInfo | None]:
+        """The index of the scan to take next, given a job's stored scans, and its unfinished record."""
+        index = 0
+        for info in stored:
+            if not info.state.is_final:
+                return index, info
+            is_taken_again = self.scans[index].is_streamed and info.state is ScanState.STOPPED
+            index += not is_taken_again
+        return index, None
+
     def check(self, bench: BenchInfo) -> None:
         """Refuse a plan that this bench cannot carry out safely."""
         bench.require(self.instruments)
@@ -80,12 +99,13 @@ class Plan(Struct, frozen=True, kw_only=True):
             yield move.target.at_height(max(move.clearance_z_mm, move.target.z_mm)), move.target
             if move.start is not None:
                 yield move.start, move.target
+        yield from ((step.start, step.end) for step in steps if isinstance(step, StageStream))
 
 
 def _step_seconds(steps: Sequence[Step]) -> list[float]:
     """The instruments' own time for each step, without acceleration, homing or the operator."""
-    moves = [step for step in steps if isinstance(step, Move)]
-    position = moves[-1].target if moves else None  # a repeat starts where the last one ended
+    ends = [s.target if isinstance(s, Move) else s.end for s in steps if isinstance(s, Move | StageStream)]
+    position = ends[-1] if ends else None  # a repeat starts where the last one ended
     seconds = []
     for step in steps:
         if isinstance(step, Move) and position is not None:
@@ -96,6 +116,7 @@ def _step_seconds(steps: Sequence[Step]) -> list[float]:
             seconds.append(total)
         else:
             seconds.append(0.0 if isinstance(step, Move | Prompt) else step.seconds)
+            position = step.end if isinstance(step, StageStream) else position
     return seconds
 
 

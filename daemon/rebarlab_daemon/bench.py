@@ -3,37 +3,34 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import msgspec
 from msgspec import Meta, Struct
 
-from rebarlab.bench_info import ANALYSER, MAGNETOMETER, MULTIPLEXER, STAGE, THERMOCOUPLES, BenchInfo
+from rebarlab.atomic import write_atomically
+from rebarlab.bench_info import BenchInfo
 from rebarlab.geometry import Placement
 from rebarlab.scan import Origin
 from rebarlab.subject import Sensor
 from rebarlab.toml_file import checked, read_toml
-from rebarlab_drivers.analysers import AnalyserConfig
-from rebarlab_drivers.grbl import GrblConfig
-from rebarlab_drivers.magnetometer import MagnetometerConfig
-from rebarlab_drivers.multiplexer import MultiplexerConfig
-from rebarlab_drivers.thermocouples import ThermocoupleConfig
+from rebarlab_drivers.roles import Config, config_types
 
 FORMAT = 1
-ROLES = (STAGE, MAGNETOMETER, MULTIPLEXER, ANALYSER, THERMOCOUPLES)
 
 
-class Bench(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """`speed` divides every wait, and no wait between scheduled scans lasts more than `longest_wait_s`."""
+class Bench(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """`speed` divides every wait, and no wait between scheduled scans lasts more than `longest_wait_s`.
+
+    An instrument that has left its port may be looked for on `spare_ports`, which are glob patterns.
+    `bench_from` adds a field for each role.
+    """
 
     name: str = "bench"
     origin: Literal["measured", "replayed", "simulated"] = "measured"
     speed: Annotated[float, Meta(ge=1, le=1e6)] = 1.0
     longest_wait_s: Annotated[float, Meta(ge=0, le=1e9)] | None = None
+    spare_ports: tuple[str, ...] = ()
     placement: Placement | None = None
     sensors: tuple[Sensor, ...] = ()
-    stage: GrblConfig | None = None
-    magnetometer: MagnetometerConfig | None = None
-    multiplexer: MultiplexerConfig | None = None
-    analyser: AnalyserConfig | None = None
-    thermocouples: ThermocoupleConfig | None = None
 
     def __post_init__(self) -> None:
         if self.origin == "measured" and (self.speed != 1 or self.longest_wait_s is not None):
@@ -42,18 +39,34 @@ class Bench(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             )
 
     @property
+    def instruments(self) -> dict[str, Config]:
+        roles = (name for name in self.__struct_fields__ if name not in Bench.__struct_fields__)
+        return {role: config for role in roles if (config := getattr(self, role)) is not None}
+
+    @property
+    def document(self) -> dict[str, Any]:
+        """The contents of a bench file that gives this bench. It states only what is not the default."""
+        document: dict[str, Any] = msgspec.to_builtins(self)
+        for role, config in self.instruments.items():
+            assert isinstance(config, Struct)
+            for field in msgspec.structs.fields(config):
+                if getattr(config, field.name) == field.default:
+                    document[role].pop(field.name, None)
+        return document
+
+    @property
     def info(self) -> BenchInfo:
+        facts: dict[str, Any] = {}
+        for config in self.instruments.values():
+            facts |= getattr(config, "facts", dict)()
         return BenchInfo(
             name=self.name,
             origin=Origin(self.origin),
-            instruments=tuple(role for role in ROLES if getattr(self, role) is not None),
+            instruments=tuple(self.instruments),
             speed=self.speed,
-            travel=self.stage.travel if self.stage else None,
-            layer_heights_mm=self.magnetometer.layer_heights_mm if self.magnetometer else (),
-            multiplexer_channels=self.multiplexer.channels if self.multiplexer else 0,
-            thermocouple_inputs=self.thermocouples.inputs if self.thermocouples else 0,
             placement=self.placement,
             sensors=self.sensors,
+            **facts,
         )
 
 
@@ -62,5 +75,17 @@ def load_bench(path: Path) -> Bench:
 
 
 def bench_from(document: dict[str, Any], source: object) -> Bench:
-    bench: Bench = checked(document, Bench, source)
+    roles = [(role, kind | None, None) for role, kind in config_types(document).items()]
+    bench: Bench = checked(document, msgspec.defstruct("Bench", roles, bases=(Bench,), kw_only=True), source)
     return bench
+
+
+def save_bench(bench: Bench, path: Path) -> None:
+    """Comments are not carried over, so the file that was there is kept beside the new one."""
+    import tomli_w
+
+    content = tomli_w.dumps({"format": FORMAT} | bench.document).encode()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.exists():
+        write_atomically(path.with_name(f"{path.name}.bak"), path.read_bytes())
+    write_atomically(path, content)

@@ -1,6 +1,7 @@
 """How the server's thread tells a running job to pause, stop or go on."""
 
 import enum
+from collections.abc import Callable
 from threading import Condition, Event
 
 
@@ -13,6 +14,19 @@ class Wish(enum.Enum):
 
 class InterruptedJobError(Exception):
     """Unwinds a job's thread when the wish is no longer to go on."""
+
+
+class Halt(Event):
+    """Set by hand, or for good once `condition` is seen to hold. It is to be asked, and not awaited."""
+
+    def __init__(self, condition: Callable[[], bool]) -> None:
+        super().__init__()
+        self._condition = condition
+
+    def is_set(self) -> bool:
+        if self._condition():
+            self.set()
+        return super().is_set()
 
 
 class Control:

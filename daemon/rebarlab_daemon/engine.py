@@ -1,17 +1,16 @@
 """The queue: which jobs run now, and what becomes of one that ends, fails or is told to stop."""
 
 import logging
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections.abc import Callable
 from functools import partial
 from threading import RLock, Thread
 
 from msgspec import structs
 
+from rebarlab.bench_info import STAGE
 from rebarlab.errors import RebarlabError, RefusedError
 from rebarlab.job import Job, JobState
-from rebarlab.messages import ActiveJob
-from rebarlab.plan import Plan
+from rebarlab.messages import ActiveJob, Jog
 from rebarlab.protocols import Protocol, make_plan
 from rebarlab.scan import Circumstances, ScanState
 from rebarlab.subject import Subject
@@ -19,29 +18,17 @@ from rebarlab_daemon.bench import Bench
 from rebarlab_daemon.campaign import Campaign, Order
 from rebarlab_daemon.clock import Clock
 from rebarlab_daemon.control import InterruptedJobError, Wish
+from rebarlab_daemon.entry import RESUME_TO_HOME, Entry
 from rebarlab_daemon.estimate import Estimate
 from rebarlab_daemon.instruments import Instruments
+from rebarlab_daemon.manual import Manual
 from rebarlab_daemon.runner import Runner
-from rebarlab_drivers.errors import HaltedError, InstrumentError
+from rebarlab_drivers.errors import HaltedError
 
-RESUME_TO_HOME = "Check that the stage's way is clear, then resume: it will home first"
+_HELD = "Held because another job was stopped. Resume it to go on"
 _SHUT_DOWN_TIMEOUT_S = 15.0
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(eq=False)
-class _Entry:
-    """An unfinished job. Once it `has_begun`, it keeps what its plan holds, even while paused."""
-
-    campaign: Campaign
-    job: Job
-    order: Order
-    plan: Plan
-    has_begun: bool = False
-    had_to_wait: bool = False
-    runner: Runner | None = None
-    thread: Thread | None = None
 
 
 class Engine:
@@ -49,9 +36,10 @@ class Engine:
 
     def __init__(self, bench: Bench) -> None:
         self.bench = bench.info
-        self._bench = bench
-        self._instruments = Instruments(bench)
-        self._entries: list[_Entry] = []
+        self.description = bench
+        self.instruments = Instruments(bench)
+        self.manual = Manual(self.instruments, self._after_manual)
+        self._entries: list[Entry] = []
         self._lock = RLock()
         self._stage_needs_operator = False
         self._subject_on_stage: str | None = None
@@ -72,12 +60,59 @@ class Engine:
 
     def active_jobs(self) -> tuple[ActiveJob, ...]:
         with self._lock:
-            return tuple(map(_describe, self._entries))
+            return tuple(map(Entry.describe, self._entries))
 
     @property
     def is_busy(self) -> bool:
         with self._lock:
-            return any(entry.runner is not None for entry in self._entries)
+            return bool(self.manual.activity) or any(entry.runner is not None for entry in self._entries)
+
+    def taken_roles(self) -> set[str]:
+        """Those that a running job, or the operator, has to itself."""
+        with self._lock:
+            held = {role for entry in self._entries if entry.runner for role in entry.plan.holds}
+            return held | {STAGE} if self.manual.activity else held
+
+    def change_bench(self, bench: Bench, write: Callable[[], None]) -> None:
+        """`write` is called once nothing stands in the way, and its failure leaves all as it was."""
+        with self._lock:
+            old, new = self.description.instruments, bench.instruments
+            changed = {role for role in old | new if old.get(role) != new.get(role)}
+            changed |= {STAGE} if bench.placement != self.description.placement else set()
+            if STAGE in changed:
+                self._require_no_hand()
+            for entry in self._entries:
+                if entry.job.state is not JobState.PAUSED and changed.intersection(entry.plan.instruments):
+                    raise RefusedError(
+                        f"job {entry.job.id} needs the bench as it is: let it end, or pause it"
+                    )
+            write()
+            self.description, self.bench = bench, bench.info
+            self.instruments.arrange(bench)
+
+    def home(self) -> None:
+        with self._lock:
+            self._require_free_stage()
+            self.manual.home()
+
+    def jog(self, jog: Jog) -> bool:
+        with self._lock:
+            self._require_free_stage()
+            return self.manual.jog(jog, self.bench)
+
+    def brake(self, campaign: Campaign | None = None, job: int | None = None) -> list[Job]:
+        """Halt one job, or else whatever moves the stage. It takes no lock, so nothing can delay it."""
+        if job is None:
+            self.manual.halt()
+        braked = []
+        for entry in list(self._entries):
+            is_meant = (
+                entry.plan.moves_stage if job is None else (entry.campaign, entry.job.id) == (campaign, job)
+            )
+            if is_meant and (runner := entry.runner) is not None:
+                runner.control.ask_for(Wish.STOP)
+                braked.append(entry.job)
+        return braked
 
     def submit(
         self, campaign: Campaign, protocol: Protocol, subject: Subject, circumstances: Circumstances
@@ -91,13 +126,15 @@ class Engine:
             moves_stage=plan.moves_stage,
             planned_scans=len(plan.scans),
             state=JobState.QUEUED,
-            progress=Estimate(plan, Clock(self._bench)).progress(0, 0, 0),
+            progress=Estimate(plan, Clock(self.description)).progress(0, 0, 0),
         )
         order = Order(protocol, subject, self.bench, circumstances)
         with self._lock:
+            if plan.moves_stage:
+                self._require_no_hand()
             campaign.save_subject(subject)
             job = structs.replace(job, rank=self._entries[-1].job.rank + 1 if self._entries else 0)
-            entry = _Entry(campaign, campaign.add_job(job, order), order, plan)
+            entry = Entry(campaign, campaign.add_job(job, order), order, plan)
             self._entries.append(entry)
             self._schedule()
             return entry.job
@@ -129,6 +166,7 @@ class Engine:
             elif entry.job.state is JobState.PAUSED:
                 self._require_same_bench(entry)
                 if entry.plan.moves_stage:
+                    self._require_no_hand()
                     self._stage_needs_operator = False
                 self._update(entry, state=JobState.QUEUED, message="", fault=False, stage_lost=False)
                 self._schedule()
@@ -146,6 +184,7 @@ class Engine:
 
     def stop_motion(self) -> list[Job]:
         with self._lock:
+            self.manual.halt()
             moving = [entry for entry in self._entries if entry.plan.moves_stage and entry.runner is not None]
             for entry in moving:
                 self._stop(entry)
@@ -160,17 +199,30 @@ class Engine:
             ]
             for runner, _ in running:
                 runner.control.ask_for(Wish.SHUT_DOWN)
+        self.manual.shut_down(_SHUT_DOWN_TIMEOUT_S)
         for _, thread in running:
             thread.join(_SHUT_DOWN_TIMEOUT_S)
-        self._instruments.close()
+        self.instruments.close()
+
+    def _require_free_stage(self) -> None:
+        self.bench.require([STAGE])
+        for entry in self._entries:
+            if entry.plan.moves_stage and entry.runner is not None:
+                raise RefusedError(f"job {entry.job.id} has the stage: let it end, or pause it")
+
+    def _require_no_hand(self) -> None:
+        if self.manual.activity:
+            raise RefusedError(f"the stage is {self.manual.activity}: wait for that to end, or stop it")
+
+    def _after_manual(self, knows_position: bool) -> None:
+        with self._lock:
+            self._stage_needs_operator = not knows_position
 
     def _adopt_job(self, campaign: Campaign, job: Job) -> None:
         order = campaign.order(job.id)
-        entry = _Entry(campaign, job, order, make_plan(order.protocol, order.subject, order.bench))
+        entry = Entry(campaign, job, order, make_plan(order.protocol, order.subject, order.bench))
         if scans := campaign.scans_of_job(job.id):
-            last, points = len(scans) - 1, scans[-1].points
-            next_step = entry.plan.scans[last].first_step_after(points)
-            progress = Estimate(entry.plan, Clock(self._bench)).progress(last, next_step, points)
+            progress = Estimate(entry.plan, Clock(self.description)).progress_after(entry.plan, scans)
             entry.job = structs.replace(job, progress=progress)
             entry.has_begun = self._blocker(entry) is None
         self._entries.append(entry)
@@ -183,11 +235,11 @@ class Engine:
             return
         try:
             self._require_same_bench(entry)
-            self._update(entry, state=JobState.QUEUED, next_at=None)
+            self._update(entry, state=JobState.QUEUED, next_at=None, fault=False)
         except RebarlabError as error:
             self._update(entry, state=JobState.PAUSED, message=str(error), fault=True, next_at=None)
 
-    def _require_same_bench(self, entry: _Entry) -> None:
+    def _require_same_bench(self, entry: Entry) -> None:
         order = entry.order
         plan = make_plan(order.protocol, order.subject, self.bench)
         if order.bench.origin != self.bench.origin or plan != entry.plan:
@@ -196,11 +248,11 @@ class Engine:
                 "go back to that bench file, or stop the job and start it again"
             )
 
-    def _stop(self, entry: _Entry) -> None:
+    def _stop(self, entry: Entry) -> None:
         if entry.runner is not None:
             entry.runner.control.ask_for(Wish.STOP)
         if entry.plan.moves_stage and entry.has_begun:  # after Stop, nothing may start to move by itself
-            self._hold_stage_queue("Held because another job was stopped. Resume it to go on")
+            self._hold_stage_queue(_HELD)
         if entry.runner is None:
             for info in entry.campaign.scans_of_job(entry.job.id):
                 if not info.state.is_final:
@@ -230,31 +282,31 @@ class Engine:
             if entry.job.message != message:
                 self._update(entry, message=message)
 
-    def _blocker(self, entry: _Entry) -> _Entry | None:
+    def _blocker(self, entry: Entry) -> Entry | None:
         others = (other for other in self._entries if other is not entry and other.has_begun)
         return next((other for other in others if other.plan.holds & entry.plan.holds), None)
 
-    def _start(self, entry: _Entry) -> None:
+    def _start(self, entry: Entry) -> None:
         prompt = None
         if entry.plan.moves_stage and entry.had_to_wait and self._subject_on_stage != entry.job.subject:
             prompt = f"Place {entry.job.subject} on the bench"
         self._update(entry, state=JobState.RUNNING, message="connecting")
         entry.has_begun = True
         report = partial(self._report, entry)
-        clock = Clock(self._bench)
+        clock = Clock(self.description)
         entry.runner = Runner(
-            entry.job, entry.order, entry.plan, entry.campaign, self._instruments, clock, report
+            entry.job, entry.order, entry.plan, entry.campaign, self.instruments, clock, report
         )
         entry.thread = Thread(target=self._work, args=(entry, entry.runner, prompt), daemon=True)
         entry.thread.start()
 
-    def _report(self, entry: _Entry, **fields: object) -> None:
+    def _report(self, entry: Entry, **fields: object) -> None:
         with self._lock:
             if entry.plan.moves_stage and entry.runner is not None and entry.runner.scan is not None:
                 self._subject_on_stage, entry.had_to_wait = entry.job.subject, False
             self._update(entry, **fields)
 
-    def _work(self, entry: _Entry, runner: Runner, prompt: str | None) -> None:
+    def _work(self, entry: Entry, runner: Runner, prompt: str | None) -> None:
         failure: Exception | None = None
         is_done = False
         try:
@@ -268,15 +320,17 @@ class Engine:
             )
             failure = error
         with self._lock:
-            outcome = _outcome(entry, runner, is_done, failure)
+            outcome = entry.outcome(runner, is_done, failure)
             self._stage_needs_operator |= outcome.stage_lost
             entry.runner = None
             try:
                 if runner.scan is not None:
                     is_stopped = outcome.state is JobState.STOPPED
                     entry.campaign.set_state(
-                        runner.scan, ScanState.STOPPED if is_stopped else ScanState.INTERRUPTED
+                        runner.scan, ScanState.STOPPED if is_stopped else runner.unfinished_state
                     )
+                if outcome.moves_stage and outcome.state is JobState.STOPPED:
+                    self._hold_stage_queue(_HELD)
                 self._store(entry, outcome)
                 self._schedule()
             except RebarlabError as error:
@@ -287,46 +341,18 @@ class Engine:
                         outcome, state=JobState.PAUSED, message=str(error), fault=True
                     )
 
-    def _update(self, entry: _Entry, **fields: object) -> None:
+    def _update(self, entry: Entry, **fields: object) -> None:
         progress = entry.runner.progress if entry.runner else entry.job.progress
         self._store(entry, structs.replace(entry.job, progress=progress, **fields))
 
-    def _store(self, entry: _Entry, job: Job) -> None:
+    def _store(self, entry: Entry, job: Job) -> None:
         entry.campaign.update_job(job)
         entry.job = job
         if job.state.is_final:
             self._entries.remove(entry)
 
-    def _find(self, campaign: Campaign, job: int) -> _Entry:
+    def _find(self, campaign: Campaign, job: int) -> Entry:
         for entry in self._entries:
             if entry.campaign is campaign and entry.job.id == job:
                 return entry
         raise RefusedError(f"the campaign has no unfinished job {job}")
-
-
-def _outcome(entry: _Entry, runner: Runner, is_done: bool, failure: Exception | None) -> Job:
-    """The job as it stands once its thread has ended."""
-    wish = runner.control.wish
-    job = structs.replace(entry.job, progress=runner.progress, message="", next_at=None)
-    if failure is not None:
-        cause = str(failure) if isinstance(failure, RebarlabError) else f"rebarlab failed: {failure!r}"
-        stage_lost = runner.is_moving and isinstance(failure, InstrumentError)
-        state = JobState.STOPPED if wish is Wish.STOP else JobState.PAUSED
-        message = f"{cause[:1].upper()}{cause[1:]}. Every point so far is stored"
-        return structs.replace(job, state=state, message=message, fault=True, stage_lost=stage_lost)
-    if is_done or wish is Wish.STOP:
-        return structs.replace(job, state=JobState.DONE if is_done else JobState.STOPPED)
-    if wish is Wish.SHUT_DOWN and job.moves_stage:
-        return structs.replace(
-            job, state=JobState.PAUSED, message=f"The daemon was shut down. {RESUME_TO_HOME}"
-        )
-    return structs.replace(job, state=JobState.PAUSED if wish is Wish.PAUSE else JobState.QUEUED)
-
-
-def _describe(entry: _Entry) -> ActiveJob:
-    runner, job, folder = entry.runner, entry.job, str(entry.campaign.folder)
-    if runner is None:
-        return ActiveJob(folder, job, entry.order.subject, None, datetime.now(UTC))
-    scan = runner.scan
-    job = structs.replace(job, progress=runner.progress)
-    return ActiveJob(folder, job, entry.order.subject, scan.info if scan else None, runner.clock.now())

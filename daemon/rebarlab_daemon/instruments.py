@@ -1,67 +1,143 @@
-"""Live connections: opened when first needed, dropped when they fail, used by one job at a time."""
+"""Live connections: opened when first needed, dropped when they fail, used by one thread at a time."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from threading import Lock
-from typing import Generic, Protocol, TypeVar
+from typing import Any, TypeVar
 
+from rebarlab.bench_state import Condition, InstrumentState
 from rebarlab.scan import Instrument
-from rebarlab_daemon.bench import ROLES, Bench
+from rebarlab_daemon.bench import Bench
+from rebarlab_daemon.reconnection import Finder, address_of
 from rebarlab_drivers.errors import InstrumentError
+from rebarlab_drivers.roles import Config
+
+AUXILIARY_REST_S = 60.0
+"""How long jobs go on without an auxiliary instrument that has failed, before they try it again."""
+
+_LOOK_AGAIN_S = 3.0
+
+Value = TypeVar("Value")
 
 
-class _Driver(Protocol):
-    identity: Instrument
+class Slot:
+    """The place of one role on the bench."""
 
-    def close(self) -> None: ...
-
-
-Driver_co = TypeVar("Driver_co", bound=_Driver, covariant=True)
-
-
-class _Config(Protocol[Driver_co]):
-    def open(self) -> Driver_co: ...
-
-
-class Slot(Generic[Driver_co]):
-    def __init__(self, config: _Config[Driver_co] | None) -> None:
-        self._config = config
-        self._driver: Driver_co | None = None
+    def __init__(self, role: str, config: Config, bench: "Instruments") -> None:
+        self.role = role
+        self.config = config
+        self.driver: Any = None
+        self.fault = ""
+        self.is_auxiliary: bool = getattr(config, "is_auxiliary", False)
+        self._bench = bench
+        self._finder = Finder(config)
         self._lock = Lock()
+        self._last_error = ""
+        self._failed_at = 0.0
+        self._readings: dict[str, float] = {}
+
+    @property
+    def address(self) -> str:
+        """Where it was last found, which may not be where the bench file says."""
+        return self._finder.address
 
     @contextmanager
-    def use(self) -> Iterator[Driver_co]:
+    def use(self) -> Iterator[Any]:
         """After a failure nothing is known of the instrument's state, so the next use connects afresh."""
         with self._lock:
-            assert self._config is not None, "plans are checked against the bench"
-            if self._driver is None:
-                self._driver = self._config.open()
             try:
-                yield self._driver
-            except InstrumentError:
+                if self.driver is None:
+                    self.driver = self._finder.open(self._bench.spare_ports, self._bench.open_ports())
+                yield self.driver
+                self.fault = ""
+            except InstrumentError as error:
+                self._note(str(error))
                 self.close()
                 raise
 
+    def read_or(self, otherwise: Value, read: Callable[[Any], Value]) -> Value:
+        """For what a job can do without. A dead instrument costs it one timeout a minute at most."""
+        if self.fault and time.monotonic() - self._failed_at < AUXILIARY_REST_S / self._bench.speed:
+            return otherwise
+        try:
+            with self.use() as driver:
+                return read(driver)
+        except InstrumentError:
+            return otherwise
+
+    def look(self) -> None:
+        """Connect if need be, and take fresh readings, unless it is in use or has only just failed."""
+        if self._lock.locked() or (self.fault and time.monotonic() - self._failed_at < _LOOK_AGAIN_S):
+            return
+        with suppress(InstrumentError), self.use() as driver:
+            self._readings = getattr(driver, "readings", dict)()
+
+    def state(self, *, is_taken: bool) -> InstrumentState:
+        driver = self.driver
+        condition = Condition.IN_USE if is_taken else Condition.READY
+        return InstrumentState(
+            role=self.role,
+            address=self.address,
+            condition=Condition.FAULT if self.fault else condition if driver else Condition.NOT_CONNECTED,
+            identity=self._finder.identity,
+            last_error=self._last_error,
+            concerns=tuple(getattr(driver, "concerns", ())),
+            readings=self._readings if driver and not is_taken else {},
+        )
+
+    def retire(self) -> None:
+        with self._lock:
+            self.close()
+
     def close(self) -> None:
-        driver, self._driver = self._driver, None
+        driver, self.driver = self.driver, None
         if driver is not None:
             with suppress(OSError):
                 driver.close()
 
+    def _note(self, error: str) -> None:
+        """An error passes through every slot that is in use at the time, and names the one at fault."""
+        names_us = self.role in error or (address_of(self.config) or "\0") in error
+        if names_us or not any(role in error for role in self._bench.slots):
+            self.fault = self._last_error = error
+            self._failed_at = time.monotonic()
+
 
 class Instruments:
-    def __init__(self, bench: Bench) -> None:
-        self.stage = Slot(bench.stage)
-        self.magnetometer = Slot(bench.magnetometer)
-        self.multiplexer = Slot(bench.multiplexer)
-        self.analyser = Slot(bench.analyser)
-        self.thermocouples = Slot(bench.thermocouples)
+    """Each role's slot is an attribute: `with instruments.stage.use() as stage`."""
 
-    def identify(self, role: str) -> Instrument:
-        slot: Slot[_Driver] = getattr(self, role)
-        with slot.use() as driver:
-            return driver.identity
+    def __init__(self, bench: Bench) -> None:
+        self.slots: dict[str, Slot] = {}
+        self.arrange(bench)
+
+    def __getattr__(self, role: str) -> Slot:
+        return self.slots[role]  # plans are checked against the bench
+
+    def arrange(self, bench: Bench) -> None:
+        """An instrument whose table has not changed stays connected."""
+        self.speed, self.spare_ports = bench.speed, bench.spare_ports
+        configs = bench.instruments
+        kept = {role: slot for role, slot in self.slots.items() if configs.get(role) == slot.config}
+        for role in self.slots.keys() - kept.keys():
+            self.slots[role].retire()
+        self.slots = {role: kept.get(role) or Slot(role, config, self) for role, config in configs.items()}
+
+    def identify(self, role: str) -> Instrument | None:
+        """None for an auxiliary instrument that cannot be reached."""
+        slot = self.slots[role]
+        identity: Instrument | None
+        if slot.is_auxiliary:
+            identity = slot.read_or(None, lambda driver: driver.identity)
+        else:
+            with slot.use() as driver:
+                identity = driver.identity
+        return identity
+
+    def open_ports(self) -> dict[str, str]:
+        """The role on each port that is open."""
+        return {slot.address: role for role, slot in self.slots.items() if slot.driver is not None}
 
     def close(self) -> None:
-        for role in ROLES:
-            getattr(self, role).close()
+        for slot in self.slots.values():
+            slot.close()

@@ -1,24 +1,28 @@
 """Carrying out one job's plan, from wherever its stored points end."""
 
 from collections.abc import Callable
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import msgspec
 
+from rebarlab.arrays import Points
 from rebarlab.job import Job, JobState, Progress
 from rebarlab.plan import Plan, ScanPlan
 from rebarlab.scan import Instrument, ScanInfo, ScanState
-from rebarlab.steps import Measure, Move, Prompt, Step, Wait
+from rebarlab.steps import Measure, Move, Prompt, StageStream, Step, Stream, Wait
 from rebarlab_daemon.campaign import Campaign, OpenScan, Order, new_scan_id
 from rebarlab_daemon.clock import Clock
 from rebarlab_daemon.control import Control
 from rebarlab_daemon.estimate import Estimate
 from rebarlab_daemon.instruments import Instruments
-from rebarlab_daemon.measure import MEASUREMENTS
+from rebarlab_daemon.measure import MEASUREMENTS, STREAMS
+from rebarlab_daemon.measure.base import Batch
 from rebarlab_drivers.errors import InstrumentError
 
 # Look at the wall clock this often, since it can jump, or run on while the computer sleeps.
 _CLOCK_CHECK_S = 30.0
+FIRST_RETRY_S, LONGEST_RETRY_S = 5.0, 300.0
 
 
 class Runner:
@@ -41,7 +45,9 @@ class Runner:
         self.clock = clock
         self.progress: Progress = job.progress
         self.scan: OpenScan | None = None
-        self.is_moving = False
+        self._is_moving = False
+        self._is_streaming = False
+        self._retry_s = FIRST_RETRY_S
         self._job = job
         self._order = order
         self._plan = plan
@@ -50,56 +56,101 @@ class Runner:
         self._report = report
         self._estimate = Estimate(plan, clock)
 
+    @property
+    def has_lost_stage(self) -> bool:
+        return self._is_moving and getattr(self._instruments.stage.driver, "position", None) is None
+
+    @property
+    def unfinished_state(self) -> ScanState:
+        """What `scan` becomes when the job is paused or fails."""
+        return ScanState.STOPPED if self._is_streaming else ScanState.INTERRUPTED
+
     def run(self, prompt: str | None) -> None:
         """Returns when the plan is done. Any other end is an exception, with `scan` left open."""
         stored = self._campaign.scans_of_job(self._job.id)
         checklist = [] if stored else self._order.protocol.prompts(self._job.subject)
         for text in filter(None, [prompt, *checklist]):
             self._do(Prompt(text))
-        for index, plan in enumerate(self._plan.scans):
-            info = stored[index] if index < len(stored) else None
-            if info is None or not info.state.is_final:
-                self._take(index, plan, info)
+        first, unfinished = self._plan.place(stored)
+        self.scan = self._campaign.reopen_scan(unfinished) if unfinished else None
+        for index in range(first, len(self._plan.scans)):
+            while not self._try(index, self._plan.scans[index]):
+                pass
         for step in self._plan.closing:
             self._do(step)
 
-    def _take(self, index: int, plan: ScanPlan, interrupted: ScanInfo | None) -> None:
-        points = interrupted.points if interrupted else 0
+    def _try(self, index: int, plan: ScanPlan) -> bool:
+        """False if an unattended scan has failed, and it is now time to try it again."""
+        try:
+            self._take(index, plan)
+        except InstrumentError as error:
+            if not self._plan.is_unattended:
+                raise
+            if self.scan is not None:
+                self._campaign.set_state(self.scan, ScanState.INTERRUPTED)
+            self._back_off(error, plan)
+            return False
+        return True
+
+    def _back_off(self, error: InstrumentError, plan: ScanPlan) -> None:
+        """Never past the moment when the scan is due, nor long past the one when it is missed."""
+        now = self.clock.now()
+        moments = [now + timedelta(seconds=self._retry_s), plan.due, plan.expires]
+        again = min(moment for moment in moments if moment is not None and moment > now)
+        self._retry_s = min(2 * self._retry_s, LONGEST_RETRY_S)
+        self._wait_until(again, f"{sentence(str(error))}. The job tries again by itself", fault=True)
+
+    def _take(self, index: int, plan: ScanPlan) -> None:
+        if self.scan is not None and plan.is_streamed:
+            self._end(self.scan, ScanState.STOPPED)
+        self._is_streaming = plan.is_streamed
+        points = self.scan.info.points if self.scan else 0
         first_step = plan.first_step_after(points)
         self.progress = self._estimate.progress(index, first_step, points)
-        self.scan = self._campaign.reopen_scan(interrupted) if interrupted else None
-        if plan.due is not None:
-            if interrupted is None:
-                self._identify()  # a dead instrument should show now, not when the scan is due
-            self._wait_until(plan.due, plan.label)
-        if points < plan.points and plan.expires is not None and self.clock.now() > plan.expires:
+        if plan.due is not None and plan.due > self.clock.now():
+            self._identify()  # a dead instrument should show now, not when the scan is due
+            self._wait_until(plan.due, self._with_faults(f"waiting for the {plan.label}"))
+        if points < plan.points and plan.expires is not None and self.clock.now() >= plan.expires:
             self.scan = self.scan or self._begin(plan, {})
             self._end(self.scan, ScanState.STOPPED if points else ScanState.MISSED)
             self.progress = self._estimate.progress(index, len(plan.steps), plan.points)
             return
         identities = self._identify()
         scan = self.scan = self.scan or self._begin(plan, identities)
-        if scan.setup.instruments != identities:
+        slots = self._instruments.slots
+        if any(
+            scan.setup.instruments.get(role) != identity and not slots[role].is_auxiliary
+            for role, identity in identities.items()
+        ):
             raise InstrumentError(
                 "an instrument or its settings have changed since this scan began: "
                 "put it back, or stop the job and start it again"
             )
         self._campaign.set_state(scan, ScanState.RUNNING)
-        self._report(message=plan.label, next_at=None)
+        self._report(message=self._with_faults(plan.label), next_at=None, fault=False)
         for number in range(first_step, len(plan.steps)):
             step = plan.steps[number]
-            if isinstance(step, Measure):
+            if isinstance(step, Stream):
+                self._stream(step, scan, index, number)
+            elif isinstance(step, Measure):
                 self._measure(step, scan, index, number)
             else:
                 self._do(step)
         self._end(scan, ScanState.COMPLETE)
+        self._retry_s = FIRST_RETRY_S
 
     def _identify(self) -> dict[str, Instrument]:
         identities = {}
         for role in self._plan.instruments:
             self.control.check()
-            identities[role] = self._instruments.identify(role)
+            if (identity := self._instruments.identify(role)) is not None:
+                identities[role] = identity
         return identities
+
+    def _with_faults(self, message: str) -> str:
+        slots = (self._instruments.slots[role] for role in self._plan.instruments)
+        faults = (f"Going on though {slot.fault}" for slot in slots if slot.is_auxiliary and slot.fault)
+        return ". ".join([message, *faults])
 
     def _begin(self, plan: ScanPlan, identities: dict[str, Instrument]) -> OpenScan:
         info = ScanInfo(
@@ -128,13 +179,26 @@ class Runner:
     def _measure(self, step: Measure, scan: OpenScan, index: int, number: int) -> None:
         self.control.check()
         values = MEASUREMENTS[type(step)](step, self._instruments, self.clock, self.control.halt)
-        point = scan.setup.layout.blank(1)
-        for column, value in values.items():
-            point[column] = value
         self._estimate.note_point(index, number)
         progress = self._estimate.progress(index, number + 1, scan.info.points + 1)
-        self._campaign.append_points(scan, point, progress)
+        self._campaign.append_points(scan, _filled(scan, values, 1), progress)
         self.progress = progress
+
+    def _stream(self, step: Stream, scan: OpenScan, index: int, number: int) -> None:
+        self.control.check()
+        self._is_moving = isinstance(step, StageStream)
+        first = scan.info.points
+        with closing(STREAMS[type(step)](step, self._instruments, self.clock, self.control.halt)) as batches:
+            for batch in batches:
+                if count := len(batch.get(scan.setup.layout.along, ())):
+                    points = scan.info.points + count
+                    share_left = max(0.0, 1 - (points - first) / max(step.points, 1))
+                    progress = self._estimate.progress(index, number + 1, points, share_left)
+                    self._campaign.append_points(scan, _filled(scan, batch, count), progress)
+                    self.progress = progress
+                if not step.finishes_before_pause:
+                    self.control.check()
+        self._is_moving = False
 
     def _do(self, step: Step) -> None:
         self.control.check()
@@ -149,7 +213,7 @@ class Runner:
                 self._report(state=JobState.RUNNING, message="")
 
     def _move(self, move: Move) -> None:
-        self.is_moving = True
+        self._is_moving = True
         with self._instruments.stage.use() as stage:
             position = stage.position
             if position is None:
@@ -159,15 +223,25 @@ class Runner:
             for target, speed_mm_s in move.legs(position, stage.tolerance_mm):
                 self.control.check()
                 stage.move_to(target, speed_mm_s, self.control.halt)
-        self.is_moving = False
+        self._is_moving = False
 
-    def _wait_until(self, due: datetime, label: str) -> None:
+    def _wait_until(self, due: datetime, message: str, *, fault: bool = False) -> None:
         wait_s = self.clock.real_seconds(self.clock.now(), due)
         if wait_s > 0:
-            next_at = datetime.now(UTC) + timedelta(seconds=wait_s)
-            self._report(message=f"waiting for the {label}", next_at=next_at)
+            self._report(message=message, next_at=datetime.now(UTC) + timedelta(seconds=wait_s), fault=fault)
         if self.clock.is_time_lapse:
             self.control.sleep(wait_s)
             self.clock.skip_to(due)
         while (wait_s := self.clock.real_seconds(self.clock.now(), due)) > 0:
             self.control.sleep(min(wait_s, _CLOCK_CHECK_S))
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def _filled(scan: OpenScan, values: Batch, count: int) -> Points:
+    points = scan.setup.layout.blank(count)
+    for column, value in values.items():
+        points[column] = value
+    return points

@@ -2,8 +2,12 @@
 
 import logging
 import os
+import socket
 import time
-from collections import OrderedDict
+from collections import OrderedDict, deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -11,23 +15,32 @@ from threading import Event
 
 import msgspec
 import numpy as np
+import zmq
 
 from rebarlab import messages
 from rebarlab.address import announce
 from rebarlab.errors import RebarlabError, RefusedError
 from rebarlab.folders import existing_campaign
+from rebarlab.job import Job
 from rebarlab.messages import Command, Reply, Request, Status
 from rebarlab.scan import Scan
 from rebarlab.version import __version__
 from rebarlab_daemon.bench import Bench
 from rebarlab_daemon.campaign import Campaign
 from rebarlab_daemon.engine import Engine
+from rebarlab_daemon.setup_desk import SetupDesk
 from rebarlab_daemon.sockets import Sockets
+from rebarlab_daemon.watchdog import notify
 
 _POLL_MS = 100
+_WATCHDOG_S = 2.0
+_LONGEST_STOP_BYTES = 256
 _REMEMBERED_REPLIES = 1000
 _READS = (
     messages.GetStatus
+    | messages.GetBench
+    | messages.GetPorts
+    | messages.Jog
     | messages.CatchUp
     | messages.GetSubject
     | messages.GetScans
@@ -43,10 +56,16 @@ log = logging.getLogger(__name__)
 
 
 class Server:
-    def __init__(self, bench: Bench) -> None:
+    """Requests are carried out in order by one thread. Another only listens, so Stop never waits its turn."""
+
+    def __init__(
+        self, bench: Bench, file: Path | None = None, claim_file: Callable[[Path], None] = lambda file: None
+    ) -> None:
         self.quit = Event()
         self._engine = Engine(bench)
+        self._desk = SetupDesk(self._engine, file, claim_file)
         self._sockets = Sockets()
+        self._needed_at = time.monotonic()
         self.address = self._sockets.address
         self._campaigns: dict[str, Campaign] = {}
         self._replies: OrderedDict[str, Reply] = OrderedDict()
@@ -62,18 +81,61 @@ class Server:
 
     def serve(self, exit_when_idle_s: float | None = None) -> None:
         """Answer requests until `quit` is set, or there has been no job and no request for so long."""
-        socket = self._sockets.commands
-        needed_at = time.monotonic()
-        while not self.quit.is_set():
-            if socket.poll(_POLL_MS):
-                sender, *frames = socket.recv_multipart()
-                reply, frame = self._answer(frames)
-                socket.send_multipart([sender, msgspec.msgpack.encode(reply), frame])
-            elif exit_when_idle_s is not None and not self._engine.is_busy:
-                if time.monotonic() - needed_at > exit_when_idle_s:
-                    return
-                continue
-            needed_at = time.monotonic()
+        commands, handshakes = self._sockets.commands, self._sockets.handshakes
+        answers: deque[list[bytes]] = deque()
+        bell, rung = (
+            socket.socketpair()
+        )  # a ZeroMQ socket is for one thread, so the worker rings for this one
+        poller = zmq.Poller()
+        for source in (commands, handshakes, rung.fileno()):
+            poller.register(source, zmq.POLLIN)
+
+        def answer(sender: bytes, frames: list[bytes], braked: list[Job]) -> None:
+            reply, frame = self._answer(frames, braked)
+            answers.append([sender, msgspec.msgpack.encode(reply), frame])
+            self._needed_at = time.monotonic()
+            bell.send(b"!")
+
+        with bell, rung, ThreadPoolExecutor(1) as worker:
+            checked_at = -_WATCHDOG_S
+            while not self.quit.is_set():
+                ready = dict(poller.poll(_POLL_MS))
+                if handshakes in ready:
+                    self._sockets.admit()
+                if commands in ready:
+                    sender, *frames = commands.recv_multipart()
+                    worker.submit(answer, sender, frames, self._brake(frames))
+                if rung.fileno() in ready:
+                    rung.recv(4096)
+                    while answers:
+                        commands.send_multipart(answers.popleft())
+                if time.monotonic() - checked_at > min(_WATCHDOG_S, exit_when_idle_s or _WATCHDOG_S):
+                    checked_at = time.monotonic()
+                    worker.submit(self._check_in, exit_when_idle_s)
+        while answers:
+            commands.send_multipart(answers.popleft())
+
+    def _check_in(self, exit_when_idle_s: float | None) -> None:
+        """Reached only if the listener, the worker and the engine's lock are all alive."""
+        if self._engine.is_busy:
+            self._needed_at = time.monotonic()
+        elif exit_when_idle_s is not None and time.monotonic() - self._needed_at > exit_when_idle_s:
+            self.quit.set()
+        notify("WATCHDOG=1")
+
+    def _brake(self, frames: list[bytes]) -> list[Job]:
+        """The urgent half of a request to stop. The worker does the bookkeeping when its turn comes."""
+        with suppress(IndexError, ValueError, msgspec.DecodeError, RefusedError):
+            request = _decode_request(frames[0])
+            if len(request.command) <= _LONGEST_STOP_BYTES and request.id not in self._replies:
+                match _checked_command(request):
+                    case messages.StopMotion():
+                        return self._engine.brake()
+                    case messages.Stop(job=job):
+                        return self._engine.brake(self._campaigns.get(request.campaign), job)
+                    case messages.EndJog(id=jog):
+                        self._engine.manual.end_jog(jog)
+        return []
 
     def close(self) -> None:
         self._engine.shut_down()
@@ -81,7 +143,7 @@ class Server:
         for campaign in self._campaigns.values():
             campaign.close()
 
-    def _answer(self, frames: list[bytes]) -> tuple[Reply, bytes]:
+    def _answer(self, frames: list[bytes], braked: list[Job]) -> tuple[Reply, bytes]:
         try:
             header, frame = frames
             request = _decode_request(header)
@@ -91,7 +153,7 @@ class Server:
             return self._replies[request.id], b""
         try:
             command = _checked_command(request)
-            body = self._carry_out(request.campaign, command, frame)
+            body = self._carry_out(request.campaign, command, frame, braked)
         except RebarlabError as error:
             return Reply(request.id, str(error), _NOTHING), b""
         except Exception as error:  # no request may bring down a daemon with a scan under way
@@ -106,7 +168,7 @@ class Server:
                 self._replies.popitem(last=False)
         return reply, b""
 
-    def _carry_out(self, folder: str, command: Command, frame: bytes) -> object:
+    def _carry_out(self, folder: str, command: Command, frame: bytes, braked: list[Job]) -> object:
         if isinstance(command, messages.OpenCampaign):
             self.open_campaign(Path(folder))
         if folder not in self._campaigns:
@@ -127,10 +189,22 @@ class Server:
                 engine.resume(campaign, command.job)
             case messages.Answer():
                 engine.answer(campaign, command.job)
-            case messages.Stop():
+            case messages.Stop() if not braked:
                 engine.stop(campaign, command.job)
             case messages.StopMotion():
-                return engine.stop_motion()
+                return engine.stop_motion() or braked
+            case messages.GetBench():
+                return self._desk.state(is_live=command.is_live)
+            case messages.SaveBench():
+                return self._desk.save(command.document)
+            case messages.GetPorts():
+                return self._desk.ports()
+            case messages.AskPort():
+                self._desk.ask_port(command.port)
+            case messages.Home():
+                engine.home()
+            case messages.Jog():
+                return engine.jog(command)
             case messages.CatchUp():
                 return self._with_live_progress(folder, campaign.changes_since(command.since))
             case messages.GetSubject():
@@ -180,6 +254,7 @@ def _checked_command(request: Request) -> Command:
     except msgspec.DecodeError as error:
         raise RefusedError(f"the request is not valid: {error}") from error
     # A late Stop is still worth obeying. A late Start would surprise someone who was told that it failed.
-    if datetime.now(UTC) > request.deadline and not isinstance(command, messages.Stop | messages.StopMotion):
+    stops = isinstance(command, messages.Stop | messages.StopMotion | messages.EndJog)
+    if datetime.now(UTC) > request.deadline and not stops:
         raise RefusedError("the request arrived after its deadline")
     return command

@@ -9,6 +9,7 @@ from pathlib import Path
 from rebarlab.address import announce, bench_folder, claim
 from rebarlab_daemon.bench import Bench
 from rebarlab_daemon.server import Server
+from rebarlab_daemon.watchdog import notify
 
 
 def run_daemon(
@@ -22,13 +23,23 @@ def run_daemon(
     """Serve until SIGTERM, Ctrl-C or a client's request. Motion is halted, and jobs stay resumable."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
     with ExitStack() as stack:
+
+        def take(file: Path) -> None:
+            claims.enter_context(claim(bench_folder(file), f"the bench {file}"))
+
+        def take_later(file: Path) -> None:
+            take(file)
+            announce(bench_folder(file), server.address)
+
+        claims = stack.enter_context(ExitStack())  # let go of only after the instruments are
         if bench_file is not None:
-            stack.enter_context(claim(bench_folder(bench_file), f"the bench {bench_file}"))
-        server = stack.enter_context(closing(Server(bench)))
+            take(bench_file)
+        server = stack.enter_context(closing(Server(bench, bench_file, take_later)))
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: server.quit.set())
         server.open_campaign(campaign)
         if bench_file is not None:
             announce(bench_folder(bench_file), server.address)
         on_ready()
+        notify("READY=1")
         server.serve(exit_when_idle_s)

@@ -5,7 +5,7 @@ from threading import Lock
 
 import msgspec
 import zmq
-from zmq.auth.thread import ThreadAuthenticator
+from zmq.utils import z85
 
 from rebarlab import keys
 from rebarlab.address import HOST, Address
@@ -16,21 +16,22 @@ MAX_WAITING_MESSAGES = 1000
 _DOMAIN = "rebarlab"
 
 
-class _AllowList:
-    def callback(self, domain: str, key: bytes) -> bool:
-        return keys.is_allowed(key)
-
-
 class Sockets:
     def __init__(self) -> None:
         self._context = zmq.Context()
-        self._authenticator = ThreadAuthenticator(self._context)
-        self._authenticator.start()
-        self._authenticator.configure_curve_callback(_DOMAIN, _AllowList())
+        # Answered here, since pyzmq's authenticator brings in asyncio and ssl, 8 MB in all.
+        self.handshakes: zmq.Socket[bytes] = self._context.socket(zmq.REP)
+        self.handshakes.bind("inproc://zeromq.zap.01")
         self._publishing = Lock()
         self.commands, command_port = self._listen(zmq.ROUTER)
         self._events, event_port = self._listen(zmq.PUB)
         self.address = Address(os.getpid(), command_port, event_port)
+
+    def admit(self) -> None:
+        """Answer the request in `handshakes` (ZeroMQ RFC 27). Until then, that peer can do nothing."""
+        version, request, _, _, _, mechanism, *credentials = self.handshakes.recv_multipart()
+        is_allowed = mechanism == b"CURVE" and keys.is_allowed(z85.encode(credentials[0]))
+        self.handshakes.send_multipart([version, request, b"200" if is_allowed else b"400", b"", b"", b""])
 
     def publish(self, topic: bytes, change: Change, frame: bytes) -> None:
         """Safe from any thread, and never blocks."""
@@ -41,7 +42,7 @@ class Sockets:
         with self._publishing:
             self._events.close()
         self.commands.close()
-        self._authenticator.stop()
+        self.handshakes.close(linger=0)
         self._context.term()
 
     def _listen(self, kind: int) -> tuple[zmq.Socket[bytes], int]:

@@ -1,5 +1,6 @@
-"""What GRBL 1.1 says and is told, with no I/O."""
+"""What GRBL 1.1, grblHAL and FluidNC say and are told, with no I/O."""
 
+import enum
 import re
 from dataclasses import dataclass
 
@@ -8,30 +9,49 @@ from rebarlab.geometry import Position
 STATUS_QUERY = b"?"
 FEED_HOLD = b"!"
 RESET = b"\x18"
+JOG_CANCEL = b"\x85"
 HOME = "$H"
 WAIT_FOR_STANDSTILL = "G4 P0"
 
-ALARMS = {
-    1: "a limit switch was hit",
-    2: "a move would have left the soft limits",
-    3: "the controller was reset while moving",
-    4: "the probe was already triggered",
-    5: "the probe touched nothing",
-    6: "the controller was reset while homing",
-    7: "the safety door opened while homing",
-    8: "a limit switch stayed closed after homing",
-    9: "homing found no limit switch",
-    10: "the second motor's limit switch was not found",
+
+class Dialect(enum.StrEnum):
+    GRBL = "GRBL"
+    GRBLHAL = "grblHAL"
+    FLUIDNC = "FluidNC"
+
+
+# The cause, and the mend. The three agree up to 9, and go their own ways from there.
+_ALARMS = {
+    1: ("a limit switch was hit", "clear its way"),
+    2: ("a move would have left the soft limits", "bring the bench file's travel within $130 to $132"),
+    3: ("the controller was reset while moving", "release the emergency stop"),
+    4: ("the probe was already triggered", "check the probe input's wiring"),
+    5: ("the probe touched nothing", "check the probe input's wiring"),
+    6: ("the controller was reset while homing", "clear its way"),
+    7: ("the safety door opened while homing", "close the door"),
+    8: ("a limit switch stayed closed after homing", "check the switch, or raise the pull-off $27"),
+    9: ("homing found no limit switch", "check the switches, the motors' power and the direction $23"),
 }
-ERRORS = {
-    5: "homing is switched off ($22=0)",
-    8: "the controller is not idle",
-    9: "the controller is locked by an alarm or a jog",
-    11: "the line is too long",
-    13: "the safety door is open",
-    15: "the jog would leave the travel",
-    20: "the command is not supported",
-    22: "no feed rate is set",
+_OWN_ALARMS = {
+    Dialect.GRBL: {10: ("the second motor's limit switch was not found", "square the gantry")},
+    Dialect.GRBLHAL: {
+        10: ("the emergency stop is pressed", "release it"),
+        11: ("it has not been homed", "clear its way"),
+    },
+    Dialect.FLUIDNC: {14: ("it has not been homed", "clear its way")},
+}
+_ERRORS = {
+    3: ("the controller does not know the command", "update its firmware"),
+    5: ("homing is switched off", "set $22=1"),
+    7: ("its stored settings are unreadable", "enter them again"),
+    8: ("the controller is not idle", "close any other program that drives it"),
+    9: ("the controller is locked by an alarm or a jog", "clear its way"),
+    11: ("the line is too long", "check the cable for noise"),
+    13: ("the safety door is open", "close the door"),
+    15: ("the jog would leave the travel", "bring the bench file's travel within $130 to $132"),
+    16: ("the jog is not valid", "update its firmware to 1.1 or later"),
+    20: ("the command is not supported", "update its firmware to 1.1 or later"),
+    22: ("no feed rate is set", "check the cable for noise"),
 }
 
 _NUMBER = r"-?\d+(?:\.\d+)?"
@@ -47,16 +67,19 @@ class Ok:
 class Error:
     code: int
 
-    def __str__(self) -> str:
-        return f"{ERRORS.get(self.code, 'it is not valid G-code')}, error {self.code}"
+    def in_words(self) -> str:
+        cause, mend = _ERRORS.get(self.code, ("it is not valid G-code", "check the cable for noise"))
+        return f"({cause}, error {self.code}): {mend}"
 
 
 @dataclass(frozen=True)
 class Alarm:
     code: int
 
-    def __str__(self) -> str:
-        return f"{ALARMS.get(self.code, 'the controller raised an alarm')}, alarm {self.code}"
+    def in_words(self, dialect: Dialect) -> str:
+        unknown = "the controller raised an alarm", f"look it up in the manual of {dialect}"
+        cause, mend = (_ALARMS | _OWN_ALARMS[dialect]).get(self.code, unknown)
+        return f"({cause}, alarm {self.code}): {mend}"
 
 
 @dataclass(frozen=True)
@@ -64,6 +87,7 @@ class Banner:
     """Sent after every reset."""
 
     version: str
+    dialect: Dialect
 
 
 @dataclass(frozen=True)
@@ -92,7 +116,8 @@ class Remark:
 Message = Ok | Error | Alarm | Banner | Report | SettingValue | Remark
 
 
-def parse(line: str) -> Message:
+def parse(line: str, greeting: str | None = None) -> Message:
+    """`greeting` begins the banner of a FluidNC whose owner has changed it."""
     line = line.strip()
     if line == "ok":
         return Ok()
@@ -104,8 +129,12 @@ def parse(line: str) -> Message:
         return Error(int(match[2])) if match[1] == "error" else Alarm(int(match[2]))
     if match := re.fullmatch(rf"\$(\d+)=({_NUMBER})", line):
         return SettingValue(int(match[1]), float(match[2]))
-    if match := re.match(r"Grbl(?:HAL)? (\S+)", line):
-        return Banner(match[1])
+    if match := re.match(r"Grbl \S+ \[FluidNC v?([^\s\]]+)", line):
+        return Banner(match[1], Dialect.FLUIDNC)
+    if match := re.match(r"Grbl(HAL)? (\S+)", line):
+        return Banner(match[2], Dialect.GRBLHAL if match[1] else Dialect.GRBL)
+    if greeting and line.startswith(greeting):
+        return Banner("", Dialect.FLUIDNC)
     return Remark(line)
 
 
@@ -113,6 +142,10 @@ def linear_move(target: Position, speed_mm_s: float) -> str:
     """An absolute move in machine coordinates, so that neither a work offset nor a repeat can displace it."""
     # Fixed-point, since GRBL reads an exponent as another word. A reset forgets the modes, so all are stated.
     return f"G21G90G94G53G1X{target.x_mm:.3f}Y{target.y_mm:.3f}Z{target.z_mm:.3f}F{speed_mm_s * 60:.1f}"
+
+
+def jog(target: Position, speed_mm_s: float) -> str:
+    return "$J=" + linear_move(target, speed_mm_s).replace("G94", "").replace("G1X", "X")
 
 
 def _position(text: str) -> Position | None:

@@ -19,6 +19,9 @@ class MultiplexerConfig(BoardConfig, frozen=True, tag="rebarlab-multiplexer"):
     channels: Annotated[int, Meta(ge=1, le=255)] = 16
     settle_ms: Annotated[int, Meta(ge=0, le=10_000)] = 20
 
+    def facts(self) -> dict[str, object]:
+        return {"multiplexer_channels": self.channels}
+
     def open(self) -> "Multiplexer":
         return Multiplexer(self.connect(wire.Board.MULTIPLEXER, self.channels), self.settle_ms)
 
@@ -27,10 +30,14 @@ class Multiplexer:
     def __init__(self, link: BoardLink, settle_ms: int) -> None:
         self._link = link
         self._settle_ms = settle_ms
+        self.concerns = link.concerns
         self.identity = structs.replace(link.identity, settings={"settle_ms": settle_ms})
 
     def close(self) -> None:
         self._link.close()
+
+    def readings(self) -> dict[str, float]:
+        return {"Closed channel": self._link.request(wire.Message.SELECTED, b"", 1)[0]}
 
     @contextmanager
     def connected(self, channel: int, hold_s: float) -> Iterator[None]:

@@ -1,6 +1,9 @@
 """A serial port on which every wait has a deadline."""
 
+import errno
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Protocol
 
 import serial
@@ -11,6 +14,11 @@ POLL_S = 0.02
 """The longest that a read blocks, and so the longest that a halt goes unnoticed."""
 
 _WRITE_TIMEOUT_S = 2.0
+_OPEN_FAILURES = {
+    errno.ENOENT: "there is no such port; plug it in, or correct the port in the bench file",
+    errno.EACCES: "this user may not use the port; `rebarlab doctor` says how to mend that",
+    **dict.fromkeys((errno.EBUSY, errno.EAGAIN), "another program is using the port; close that program"),
+}
 
 
 class Line(Protocol):
@@ -20,6 +28,20 @@ class Line(Protocol):
         """What has arrived, waiting at most POLL_S for the first byte."""
 
     def close(self) -> None: ...
+
+
+class Closable(Protocol):
+    def close(self) -> None: ...
+
+
+@contextmanager
+def closed_on_failure(connection: Closable) -> Iterator[None]:
+    """For setting a driver up: one that fails must not keep its port."""
+    try:
+        yield
+    except BaseException:
+        connection.close()
+        raise
 
 
 class Deadline:
@@ -42,9 +64,10 @@ class SerialLine:
                 port, baud, timeout=POLL_S, write_timeout=_WRITE_TIMEOUT_S, exclusive=True
             )
         except (OSError, ValueError) as error:
-            raise InstrumentError(
-                f"{self._name} cannot be opened ({error}): check its cable, and the port in the bench file"
-            ) from error
+            cause = _OPEN_FAILURES.get(
+                getattr(error, "errno", 0), f"{error}; check its cable, and the port in the bench file"
+            )
+            raise InstrumentError(f"{self._name} cannot be opened: {cause}") from error
 
     def write(self, data: bytes) -> None:
         try:
@@ -54,7 +77,8 @@ class SerialLine:
 
     def read(self) -> bytes:
         try:
-            return self._port.read(max(1, self._port.in_waiting))
+            first = self._port.read(1)
+            return first + self._port.read(self._port.in_waiting) if first else b""
         except OSError as error:
             raise self._lost(error) from error
 

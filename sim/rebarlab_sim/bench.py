@@ -1,5 +1,6 @@
 """The whole simulated bench, and the bench file that leads the real drivers to it."""
 
+from threading import Lock
 from typing import Any
 
 import msgspec
@@ -8,8 +9,9 @@ from rebarlab.address import HOST
 from rebarlab.methods.mfl import LAYER_HEIGHTS_MM
 from rebarlab_sim.emi import bench as emi
 from rebarlab_sim.emi.recording import Recording
-from rebarlab_sim.instruments.boards import MagnetometerBoard, MultiplexerBoard
+from rebarlab_sim.instruments.boards import MultiplexerBoard
 from rebarlab_sim.instruments.e4990a import ImpedanceAnalyser
+from rebarlab_sim.instruments.field_boards import MagnetometerBoard
 from rebarlab_sim.instruments.grbl import GrblController
 from rebarlab_sim.instruments.ports import Port
 from rebarlab_sim.instruments.thermocouples import ThermocoupleModule
@@ -34,17 +36,17 @@ class SimulatedBench:
         wiring = emi.Wiring(scene, recording or emi.ModelledConcrete(), lambda: self.multiplexer.channel)
         self.analyser = ImpedanceAnalyser(wiring.impedance_ohm)
         self.stage = GrblController(mfl.GRBL_SETTINGS)
-        head = mfl.HeadOverSpecimen(scene, lambda: self.stage.position)
-        self.magnetometer = MagnetometerBoard(
-            int(BENCH_HEAD.serial, 16), len(LAYER_HEIGHTS_MM), head.read_counts
-        )
+        head = mfl.HeadOverSpecimen(scene, self.stage)
+        self.magnetometer = MagnetometerBoard(int(BENCH_HEAD.serial, 16), len(LAYER_HEIGHTS_MM), head)
         self.ports = {
             "multiplexer": Port(self.multiplexer, speed),
             "analyser": Port(self.analyser, speed, on_socket=True),
             "thermocouples": Port(ThermocoupleModule(wiring.temperature_c), speed),
         }
         if recording is None:
-            self.ports |= {"stage": Port(self.stage, speed), "magnetometer": Port(self.magnetometer, speed)}
+            self.scanner_turn = Lock()
+            for role, device in (("stage", self.stage), ("magnetometer", self.magnetometer)):
+                self.ports[role] = Port(device, speed, turn=self.scanner_turn)
 
     def close(self) -> None:
         for port in self.ports.values():

@@ -147,18 +147,34 @@ def test_rounds_whose_time_has_passed_are_recorded_as_missed_and_not_bunched(ben
     assert [info.state for info in client.scans()] == ["missed", "missed", "complete", "complete"]
 
 
-@pytest.mark.parametrize("role", ["multiplexer", "analyser", "thermocouples"])
-def test_a_silent_monitoring_instrument_pauses_the_rounds_and_loses_nothing(start_bench, role):
+DAILY = {"ages_h": [24 * day for day in range(1, 13)], "aperture": 1}
+
+
+@pytest.mark.parametrize("role", ["multiplexer", "analyser"])
+def test_monitoring_shows_a_fault_and_goes_on_by_itself_when_it_clears(start_bench, role):
     bench = start_bench(edit=impatient)
     client = bench.client
-    job = client.submit(protocol("emi-curing", ages_h=[24 * day for day in range(1, 13)], aperture=1), pour())
+    job = client.submit(protocol("emi-curing", **DAILY), pour())
     points_taken(client, 3)
     bench.sim.ports[role].fault = Fault.SILENT
-    assert "does not answer" in job_when(client, job, JobState.PAUSED).message
+    (faulty,) = wait_for(lambda: [job for job in client.jobs() if job.fault])
+    assert faulty.state is JobState.RUNNING
+    assert "does not answer" in faulty.message
+    assert [state.role for state in client.bench().instruments if state.last_error] == [role]
     bench.sim.ports[role].fault = Fault.NONE
-    client.resume(job.id)
-    finish(client, job)
+    assert not finish(client, job).fault
     assert [client.scan(info)["channel"].tolist() for info in client.scans()] == [[1, 2]] * 13
+
+
+def test_rounds_that_pass_during_a_fault_are_recorded_as_missed(start_bench):
+    bench = start_bench(edit=impatient)
+    client = bench.client
+    bench.sim.ports["analyser"].fault = Fault.SILENT
+    job = client.submit(protocol("emi-curing", ages_h=[4.003, 4.006, 24], aperture=1), pour(hours_ago=4))
+    wait_for(lambda: len(client.scans()) >= 2)
+    bench.sim.ports["analyser"].fault = Fault.NONE
+    finish(client, job)
+    assert [info.state for info in client.scans()] == ["missed", "missed", "complete", "complete"]
 
 
 def test_monitoring_does_not_block_the_scanner_but_does_hold_its_channels(start_bench):

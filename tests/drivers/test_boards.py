@@ -8,22 +8,14 @@ from rebarlab.layout import Quality
 from rebarlab_drivers.errors import InstrumentError
 from rebarlab_drivers.magnetometer import MagnetometerConfig
 from rebarlab_drivers.multiplexer import MultiplexerConfig
-from rebarlab_sim.instruments.boards import MagnetometerBoard, MultiplexerBoard
+from rebarlab_sim.instruments.boards import MultiplexerBoard
+from rebarlab_sim.instruments.field_boards import MagnetometerBoard
 from rebarlab_sim.instruments.ports import Fault, Port
-from tests.benches import wait_for
+from tests.benches import StillField, wait_for
 
 NEVER = Event()
 QUICK = {"boot_s": 0.5, "timeout_s": 0.2}
-DATA_SHEET_COUNTS_PER_GAUSS = [1370, 1090, 820, 660, 440, 390, 330, 230]
 FIELD_UT = np.arange(-40.0, 50, 10).reshape(3, 3)
-
-
-def chips_in(field_ut):
-    def read_counts(gain_code, samples):
-        counts = np.rint(field_ut / 100 * DATA_SHEET_COUNTS_PER_GAUSS[gain_code]).astype(int)
-        return np.tile(np.where(np.abs(counts) > 2047, -4096, counts), (samples, 1, 1))
-
-    return read_counts
 
 
 @pytest.fixture
@@ -40,7 +32,7 @@ def plug_in():
 @pytest.mark.parametrize("on_socket", [False, True])
 def test_the_field_arrives_in_microtesla_for_each_layer(plug_in, on_socket):
     driver, _ = plug_in(
-        MagnetometerBoard(0xC0DBC0DB, 3, chips_in(FIELD_UT)), MagnetometerConfig, on_socket=on_socket
+        MagnetometerBoard(0xC0DBC0DB, 3, StillField(FIELD_UT)), MagnetometerConfig, on_socket=on_socket
     )
     assert driver.identity.serial == "C0DBC0DB"
     np.testing.assert_allclose(driver.read(7, 1.3, NEVER).field_ut, FIELD_UT, atol=0.05)
@@ -49,7 +41,7 @@ def test_the_field_arrives_in_microtesla_for_each_layer(plug_in, on_socket):
 def test_an_overflow_is_measured_again_or_flagged_and_never_stored_as_a_value(plug_in):
     field_ut = FIELD_UT.copy()
     field_ut[0, 2] = 400
-    driver, _ = plug_in(MagnetometerBoard(1, 3, chips_in(field_ut)), MagnetometerConfig)
+    driver, _ = plug_in(MagnetometerBoard(1, 3, StillField(field_ut)), MagnetometerConfig)
     widened = driver.read(3, 1.3, NEVER)
     np.testing.assert_allclose(widened.field_ut, field_ut, atol=0.2)
     assert widened.range_gauss == 4.7
@@ -59,16 +51,16 @@ def test_an_overflow_is_measured_again_or_flagged_and_never_stored_as_a_value(pl
 
 
 def test_a_dead_layer_is_named(plug_in):
-    board = MagnetometerBoard(1, 3, chips_in(FIELD_UT))
+    board = MagnetometerBoard(1, 3, StillField(FIELD_UT))
     driver, _ = plug_in(board, MagnetometerConfig)
-    board.dead_layers.add(1)
+    board.chips[1] = "none"
     with pytest.raises(InstrumentError, match="layer 2"):
         driver.read(1, 1.3, NEVER)
 
 
 def test_a_doubled_reply_is_not_taken_for_the_next_reading(plug_in):
     field_ut = FIELD_UT.copy()
-    driver, port = plug_in(MagnetometerBoard(1, 3, chips_in(field_ut)), MagnetometerConfig)
+    driver, port = plug_in(MagnetometerBoard(1, 3, StillField(field_ut)), MagnetometerConfig)
     port.fault = Fault.DOUBLED
     for _ in range(300):  # past the wrap of the sequence number
         field_ut += 0.25
@@ -77,14 +69,14 @@ def test_a_doubled_reply_is_not_taken_for_the_next_reading(plug_in):
 
 @pytest.mark.parametrize("fault", [Fault.SILENT, Fault.GARBLED])
 def test_a_bad_line_gives_an_error_and_no_value(plug_in, fault):
-    driver, port = plug_in(MagnetometerBoard(1, 3, chips_in(FIELD_UT)), MagnetometerConfig)
+    driver, port = plug_in(MagnetometerBoard(1, 3, StillField(FIELD_UT)), MagnetometerConfig)
     port.fault = fault
     with pytest.raises(InstrumentError, match=r"magnetometer .* does not answer"):
         driver.read(1, 1.3, NEVER)
 
 
 def test_unplugging_is_said_plainly(plug_in):
-    driver, port = plug_in(MagnetometerBoard(1, 3, chips_in(FIELD_UT)), MagnetometerConfig)
+    driver, port = plug_in(MagnetometerBoard(1, 3, StillField(FIELD_UT)), MagnetometerConfig)
     port.close()
     with pytest.raises(InstrumentError, match="disconnected"):
         driver.read(1, 1.3, NEVER)

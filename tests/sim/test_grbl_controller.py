@@ -28,6 +28,7 @@ def essence(data, *, with_positions):
     ("name", "settings", "with_positions"),
     [
         ("02_moves.txt", {}, False),
+        ("03_jog.txt", TUNED, False),
         ("04_hold_resume.txt", TUNED, False),
         ("05_reset_in_motion.txt", TUNED, False),
         ("06_errors.txt", TUNED, True),
@@ -46,7 +47,6 @@ def test_it_answers_as_the_firmware_did(name, settings, with_positions):
 
 def test_a_soft_limit_makes_it_mute_until_reset():
     controller, entries = GrblController(HOMING), transcript("08_soft_limit.txt")
-    entries = [entry for entry in entries if b"$J" not in entry[2] and entry[2] != b"error:15\r\n"]
     said = b"".join(controller.step(data if way == ">" else b"", seconds) for seconds, way, data in entries)
     recorded = b"".join(data for _, way, data in entries if way == "<")
     assert essence(said, with_positions=True) == essence(recorded, with_positions=True)

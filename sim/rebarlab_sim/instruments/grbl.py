@@ -1,12 +1,14 @@
 """A GRBL 1.1 controller. Tests hold it to recordings of the real firmware, false `ok` included.
 
-It stops between queued moves, where GRBL blends them, and has neither jogging nor limit switches.
+It stops between queued moves, where GRBL blends them, and takes one jog at a time. What it does as
+grblHAL or FluidNC is written from their sources, and has been held to no recording.
 """
 
 import math
 import re
 from collections import deque
 from dataclasses import replace
+from typing import Literal
 
 from rebarlab_sim.instruments.gcode import Block, GrblError, parse_block
 from rebarlab_sim.instruments.motion import Point, Stroke
@@ -24,10 +26,24 @@ LINE_LENGTH = 80
 REPORTS_PER_OFFSET = 10
 HOMING_APPROACHES_S = 2.0
 ORIGIN = (0.0, 0.0, 0.0)
+SWITCH_MM = 0.0  # where each axis's limit switch trips, once homing has put zero there
+
+Dialect = Literal["grbl", "grblhal", "fluidnc"]
+BANNERS = {
+    "grbl": "Grbl 1.1h ['$' for help]",
+    "grblhal": "GrblHAL 1.1f ['$' or '$HELP' for help]",
+    "fluidnc": "Grbl 3.9 [FluidNC v3.9.1 (wifi) '$' for help]",
+}
+UNHOMED_ALARMS = {"grblhal": 11, "fluidnc": 14}
+NOT_IN_FLUIDNC = (13, 24, 25, 26, 27)
 
 
 class GrblController:
-    def __init__(self, settings: dict[int, float] | None = None) -> None:
+    def __init__(self, settings: dict[int, float] | None = None, dialect: Dialect = "grbl") -> None:
+        self.banner = BANNERS[dialect]
+        self.last_stroke: Stroke | None = None
+        self._stroke: Stroke | None = None
+        self._dialect = dialect
         self.settings = FACTORY_SETTINGS | (settings or {})
         self.position: Point = ORIGIN
         self.strokes_begun = 0
@@ -48,30 +64,55 @@ class GrblController:
         self._now_s = now_s
         if self._stroke is not None:
             self.position = self._in_steps(self._stroke.position_at(now_s))
+            self._check_switches()
         for byte in data:
             self._receive(chr(byte))
             self._work()
         output, self._output = self._output, []
         return "".join(f"{line}\r\n" for line in output).encode()
 
+    def position_at(self, time_s: float) -> Point:
+        """Where it was, as far back as the rest before its latest move."""
+        stroke = self.last_stroke
+        if stroke is None:
+            return self.position
+        return self._in_steps(stroke.position_at(min(max(time_s, stroke.started_s), stroke.ends_s)))
+
+    def raise_alarm(self, code: int) -> None:
+        """As a limit switch or an emergency stop does: it halts at once, and hears nothing but a reset."""
+        self._output += [f"ALARM:{code}", "[MSG:Reset to continue]"]
+        self._stroke = self.last_stroke = None
+        self._planner.clear()
+        self._is_locked = self._is_mute = True
+
+    def _check_switches(self) -> None:
+        if self.settings[21] and max(self.position) > SWITCH_MM:
+            self.position = tuple(min(mm, SWITCH_MM) for mm in self.position)
+            self.raise_alarm(1)
+
     def _restart(self) -> None:
         self._lines: deque[str] = deque()
         self._partial = ""
         self._planner: deque[Stroke] = deque()
-        self._stroke: Stroke | None = None
+        self._stroke = None
         self._homed_at_s: float | None = None
         self._modes: dict[str, float] = {"motion": 0, "distance": 90}
         self._feed_mm_min = 0.0
         self._offset: Point = ORIGIN
         self._reports = 0
-        self._is_held = self._is_mute = self._owes_ok = self._owes_report = False
-        self._output += ["", "Grbl 1.1h ['$' for help]"]
+        self._is_held = self._is_mute = self._owes_ok = self._owes_report = self._is_jogging = False
+        self._last_error: int | None = None
+        self._output += ["", self.banner]
         if self._is_locked:
+            if self._dialect in UNHOMED_ALARMS:
+                self._output.append(f"ALARM:{UNHOMED_ALARMS[self._dialect]}")
             self._output.append("[MSG:'$H'|'$X' to unlock]")
 
     def _receive(self, character: str) -> None:
         if character == "\x18":
             self._reset()
+        elif character in "!\x85" and self._is_jogging and self._stroke is not None:
+            self._stroke = self.last_stroke = self._stroke.braked_at(self._now_s)
         elif self._is_mute or character > "\x7f":
             pass
         elif character == "?":
@@ -89,7 +130,7 @@ class GrblController:
     def _reset(self) -> None:
         if self._stroke is not None or self._homed_at_s is not None:
             self._output.append("ALARM:3" if self._stroke else "ALARM:6")
-            self._is_locked = True
+            self._is_locked, self.last_stroke = True, None
         if self._owes_ok:
             self._output.append("ok")
         self._restart()
@@ -101,12 +142,15 @@ class GrblController:
         if self._stroke is not None:
             braked = self._stroke.braked_at(self._now_s)
             self._planner.appendleft(replace(self._stroke, start=braked.end))
-            self._stroke = braked
+            self._stroke = self.last_stroke = braked
 
     def _arrive(self) -> None:
         if self._stroke is not None:
             self.position, self._stroke = self._in_steps(self._stroke.end), None
+            self._is_jogging = False
+            self._check_switches()
             return
+        self.last_stroke = None
         self.position = (-self.settings[27],) * 3
         if self._owes_report:
             self._report()
@@ -120,7 +164,7 @@ class GrblController:
             elif self._is_held:
                 return
             elif self._stroke is None and self._planner:
-                self._stroke = replace(self._planner.popleft(), started_s=self._now_s)
+                self._stroke = self.last_stroke = replace(self._planner.popleft(), started_s=self._now_s)
                 self.strokes_begun += 1
             elif self._owes_ok:
                 if self._stroke is not None:
@@ -139,13 +183,17 @@ class GrblController:
                 raise GrblError(11)
             if line.startswith("$"):
                 self._system_command(line[1:])
-            elif line and self._is_locked:
+            elif line and self._last_error is not None and self._dialect == "grblhal":
+                raise GrblError(self._last_error)
+            elif line and (self._is_locked or self._is_jogging):
                 raise GrblError(9)
             else:
                 self._run_block(parse_block(line))
         except GrblError as error:
             self._output.append(f"error:{error.code}")
+            self._last_error = error.code
         else:
+            self._last_error = None
             if not self._owes_ok:
                 self._output.append("ok")
 
@@ -156,8 +204,12 @@ class GrblController:
             )
         elif self._stroke is not None or (command.startswith("J=") and self._is_locked):
             raise GrblError(8)
+        elif command.startswith("J="):
+            self._jog(parse_block(command[2:]))
         elif command == "$":
             for number, value in self.settings.items():
+                if self._dialect == "fluidnc" and number in NOT_IN_FLUIDNC:
+                    continue
                 self._output.append(
                     f"${number}={value:.3f}" if isinstance(value, float) else f"${number}={value}"
                 )
@@ -174,6 +226,26 @@ class GrblController:
             self._homed_at_s, self._owes_ok = self._now_s + seek_s + HOMING_APPROACHES_S, True
         else:
             self._change_setting(command)
+
+    def _jog(self, block: Block) -> None:
+        """It leaves the modes and the feed rate as they were."""
+        if block.modes.keys() - {"units", "distance", "once"} or block.modes.get("once", 53) != 53:
+            raise GrblError(16)
+        if "F" not in block.values:
+            raise GrblError(22)
+        is_relative = (self._modes | block.modes)["distance"] == 91
+        base = ORIGIN if "once" in block.modes else self.position if is_relative else self._offset
+        words = (block.values.get(axis) for axis in "XYZ")
+        end = tuple(s if w is None else b + w for s, w, b in zip(self.position, words, base, strict=True))
+        if self._is_past_soft_limits(end):
+            raise GrblError(15)
+        self._plan(self.position, self._in_steps(end), block.values["F"])
+        self._is_jogging = True
+
+    def _is_past_soft_limits(self, end: Point) -> bool:
+        return bool(self.settings[20]) and not all(
+            -self.settings[130 + i] <= mm <= 0 for i, mm in enumerate(end)
+        )
 
     def _change_setting(self, command: str) -> None:
         match = re.fullmatch(r"(\d+)=(-?\d+\.?\d*)", command)
@@ -213,11 +285,9 @@ class GrblController:
             self._plan(start, self._in_steps(end), feed_mm_min if modes["motion"] == 1 else math.inf)
 
     def _plan(self, start: Point, end: Point, feed_mm_min: float) -> None:
-        if self.settings[20] and not all(
-            -self.settings[130 + i] <= value <= 0 for i, value in enumerate(end)
-        ):
-            self._output += ["ALARM:2", "[MSG:Reset to continue]"]
-            self._is_locked = self._is_mute = self._owes_ok = True
+        if self._is_past_soft_limits(end):
+            self.raise_alarm(2)
+            self._owes_ok = True
             return
         speed_mm_s = min(feed_mm_min, *(self.settings[110 + axis] for axis in range(3))) / 60
         self._planner.append(
@@ -233,15 +303,16 @@ class GrblController:
         if self._homed_at_s is not None:
             state = "Home"
         elif self._is_locked:
-            state = "Alarm"
+            state = "Alarm:11" if self._dialect == "grblhal" else "Alarm"
         elif self._is_held:
             state = "Hold:1" if self._stroke else "Hold:0"
         else:
-            state = "Run" if self._stroke else "Idle"
+            state = "Jog" if self._is_jogging else "Run" if self._stroke else "Idle"
         work = tuple(here - offset for here, offset in zip(self.position, self._offset, strict=True))
         position = f"MPos:{_listed(self.position)}" if int(self.settings[10]) & 1 else f"WPos:{_listed(work)}"
         feed_mm_min = 60 * self._stroke.speed_at(self._now_s) if self._stroke else 0
         offset = "" if self._reports % REPORTS_PER_OFFSET else f"|WCO:{_listed(self._offset)}"
+        offset += "|WCS:G54|H:1,7" if self._dialect == "grblhal" else ""
         self._output.append(f"<{state}|{position}|FS:{feed_mm_min:.0f},0{offset}>")
         self._reports, self._owes_report = self._reports + 1, False
 

@@ -6,7 +6,7 @@ import select
 import socket
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from threading import Event, Thread
 
@@ -14,6 +14,7 @@ from rebarlab.address import HOST
 from rebarlab_sim.instruments.device import Device
 
 _LONGEST_SLEEP_S = 0.1
+_STARTED = time.monotonic()  # one clock for all, so that instruments can look at each other
 
 
 class Fault(enum.Enum):
@@ -24,14 +25,24 @@ class Fault(enum.Enum):
 
 
 class Port:
-    """Serves a device from its own thread. `speed` is simulated seconds per real second."""
+    """Serves a device from its own thread. `speed` is simulated seconds per real second.
 
-    def __init__(self, device: Device, speed: float, *, on_socket: bool = os.name != "posix") -> None:
+    Devices that look at each other share a `turn`, so that none sees the other's past before it is settled.
+    """
+
+    def __init__(
+        self,
+        device: Device,
+        speed: float,
+        *,
+        on_socket: bool = os.name != "posix",
+        turn: AbstractContextManager[object] | None = None,
+    ) -> None:
         self.fault = Fault.NONE
         self.tcp_port: int | None = None
         self._device = device
         self._speed = speed
-        self._started = time.monotonic()
+        self._turn = turn or nullcontext()
         self._closing = Event()
         serve: Callable[[], None]
         if on_socket:
@@ -69,20 +80,26 @@ class Port:
                 if select.select([listener], [], [], _LONGEST_SLEEP_S)[0]:
                     with listener.accept()[0] as connection, suppress(ConnectionError):
                         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                        self._exchange(connection.fileno(), connection.recv, connection.sendall)
+                        connection.setblocking(False)
+                        self._exchange(connection.fileno(), connection.recv, connection.send)
 
-    def _exchange(self, handle: int, read: Callable[[int], bytes], write: Callable[[bytes], object]) -> None:
+    def _exchange(self, handle: int, read: Callable[[int], bytes], write: Callable[[bytes], int]) -> None:
+        """Time may run faster than the host can read, so a device waits for the host, and loses nothing."""
+        unsent = b""
         while not self._closing.is_set():
-            due_s = self._device.next_event_s
+            due_s = None if unsent else self._device.next_event_s
             sleep_s = _LONGEST_SLEEP_S if due_s is None else (due_s - self._now_s()) / self._speed
+            writers = [handle] if unsent else []
             data = b""
-            if select.select([handle], [], [], min(max(sleep_s, 0), _LONGEST_SLEEP_S))[0]:
+            if select.select([handle], writers, [], min(max(sleep_s, 0), _LONGEST_SLEEP_S))[0]:
                 data = read(4096)
                 if not data:
                     return
-            if reply := self._spoilt(self._device.step(data, self._now_s())):
-                with suppress(BlockingIOError):  # nobody is reading: a real line loses the bytes too
-                    write(reply)
+            if data or not unsent:
+                with self._turn:
+                    unsent += self._spoilt(self._device.step(data, self._now_s()))
+            with suppress(BlockingIOError):
+                unsent = unsent[write(unsent) :] if unsent else b""
 
     def _spoilt(self, reply: bytes) -> bytes:
         match self.fault:
@@ -95,4 +112,4 @@ class Port:
         return reply
 
     def _now_s(self) -> float:
-        return (time.monotonic() - self._started) * self._speed
+        return (time.monotonic() - _STARTED) * self._speed

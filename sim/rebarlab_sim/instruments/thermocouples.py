@@ -2,9 +2,9 @@
 
 import math
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from rebarlab_sim.instruments.device import Outbox
+from rebarlab_sim.instruments.device import Device, Outbox
 
 INPUTS = 6
 CONNECTED_REGISTER, FIRST_VALUE_REGISTER = 50, 52
@@ -56,6 +56,20 @@ class ThermocoupleModule:
                 registers[FIRST_VALUE_REGISTER + index] = round(value * 10)
         values = [registers.get(address, 0) for address in addresses]
         return struct.pack(f">BB{len(values)}h", function, 2 * len(values), *values)
+
+
+class Bus:
+    """Devices on one RS-485 pair: each hears everything."""
+
+    def __init__(self, devices: Sequence[Device]) -> None:
+        self.devices = list(devices)
+
+    @property
+    def next_event_s(self) -> float | None:
+        return min((s for device in self.devices if (s := device.next_event_s) is not None), default=None)
+
+    def step(self, data: bytes, now_s: float) -> bytes:
+        return b"".join(device.step(data, now_s) for device in self.devices)
 
 
 def crc(data: bytes) -> bytes:

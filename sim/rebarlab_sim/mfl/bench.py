@@ -1,13 +1,11 @@
 """The scanner's half of the simulated bench: where the specimen lies, and what the head reads above it."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from rebarlab.arrays import IntArray
+from rebarlab.arrays import FloatArray, IntArray
 from rebarlab.geometry import KeepOut, Placement, Travel
-from rebarlab_sim.instruments.motion import Point
-from rebarlab_sim.mfl.mounting import MAGNET_SPACING_MM
+from rebarlab_sim.instruments.grbl import GrblController
+from rebarlab_sim.mfl.mounting import MAGNET_SPACING_MM, Mounted
 from rebarlab_sim.mfl.scans import BENCH_HEAD
 from rebarlab_sim.mfl.specimens import BAR_X_MM
 from rebarlab_sim.mfl.table import Table
@@ -15,6 +13,7 @@ from rebarlab_sim.scene import Scene
 
 TRAVEL = Travel((-300.0, -1.0), (-700.0, -1.0), (-100.0, -1.0))
 ORIGIN_MM = (-160.0, -40.0, -40.0)
+SPIKE_SAMPLES = 6
 _MAGNET_MARGIN_MM = 50.0
 _MAGNET_X_MM, _MAGNET_Y_MM = ORIGIN_MM[0] + BAR_X_MM, ORIGIN_MM[1] - MAGNET_SPACING_MM / 2
 
@@ -33,7 +32,7 @@ PLACEMENT = Placement(
     ),
 )
 GRBL_SETTINGS = {
-    **{20: 1, 22: 1, 25: 3000.0},
+    **{20: 1, 21: 1, 22: 1, 25: 3000.0},
     **{110 + axis: 3000.0 for axis in range(3)},
     **{120 + axis: 300.0 for axis in range(3)},
     **{130 + axis: -low for axis, (low, _) in enumerate(TRAVEL.spans)},
@@ -41,10 +40,38 @@ GRBL_SETTINGS = {
 
 
 class HeadOverSpecimen:
-    def __init__(self, scene: Scene, stage_position: Callable[[], Point]) -> None:
-        self._table = Table(scene)
-        self._stage_position = stage_position
+    """The magnetometer board's surroundings: the field under the head, and the stage's X step pin."""
 
-    def read_counts(self, gain_code: int, samples: int) -> IntArray:
-        position_mm = np.subtract(self._stage_position(), ORIGIN_MM)
-        return BENCH_HEAD.read_counts(self._table.mounted(), position_mm, gain_code, samples, self._table.rng)
+    def __init__(self, scene: Scene, stage: GrblController) -> None:
+        self._table = Table(scene)
+        self._stage = stage
+        self._mounted: Mounted | None = None
+        self._spikes_ut = np.zeros((0, 3, 3))
+
+    def look(self) -> None:
+        self._mounted = self._table.mounted()
+
+    @property
+    def moving_s(self) -> tuple[float, float]:
+        stroke = self._stage.last_stroke
+        return (stroke.started_s, stroke.ends_s) if stroke else (0.0, 0.0)
+
+    def steps_at(self, times_s: FloatArray) -> IntArray:
+        return np.rint(self._positions_mm(times_s)[:, 0] * self._stage.settings[100]).astype(np.int64)
+
+    def field_ut(self, times_s: FloatArray, *, is_one_reading: bool) -> FloatArray:
+        """A spike spoils a whole reading at rest. In a stream it lasts as many samples as a point has."""
+        assert self._mounted is not None
+        rng, count = self._table.rng, len(times_s)
+        if is_one_reading:
+            signal_ut = BENCH_HEAD.sense_ut(self._mounted, np.subtract(self._stage.position, ORIGIN_MM))
+            signal_ut = signal_ut + BENCH_HEAD.spikes_ut(signal_ut.shape, rng)
+        else:
+            fresh_ut = BENCH_HEAD.spikes_ut((-((len(self._spikes_ut) - count) // SPIKE_SAMPLES), 3, 3), rng)
+            spikes_ut = np.concatenate([self._spikes_ut, fresh_ut.repeat(SPIKE_SAMPLES, axis=0)])
+            signal_ut = BENCH_HEAD.sense_ut(self._mounted, self._positions_mm(times_s) - ORIGIN_MM)
+            signal_ut, self._spikes_ut = signal_ut + spikes_ut[:count], spikes_ut[count:]
+        return signal_ut + rng.normal(0, BENCH_HEAD.noise_ut, (count, *signal_ut.shape[-2:]))
+
+    def _positions_mm(self, times_s: FloatArray) -> FloatArray:
+        return np.array([self._stage.position_at(time_s) for time_s in times_s.tolist()])

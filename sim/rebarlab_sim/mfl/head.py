@@ -56,13 +56,16 @@ class SensorHead(Struct, frozen=True, dict=True):
         field_ut = mounted.field_ut(np.asarray(position_mm)[..., None, :] + self.chips.positions_mm)
         return (self.chips.responses @ field_ut[..., None])[..., 0] + self.chips.offsets_ut
 
+    def spikes_ut(self, shape: tuple[int, ...], rng: np.random.Generator) -> FloatArray:
+        sizes_ut = rng.uniform(*SPIKE_SIZES_UT, shape) * rng.choice((-1, 1), shape)
+        return np.asarray(sizes_ut * (rng.random(shape) < self.spike_rate))
+
     def digitise(
         self, signal_ut: FloatArray, gain_code: int, samples: int, rng: np.random.Generator
     ) -> IntArray:
         """Counts [..., sample, layer, component]. A spike lasts for all of a reading's samples."""
         shape = signal_ut.shape
-        spikes_ut = rng.uniform(*SPIKE_SIZES_UT, shape) * rng.choice((-1, 1), shape)
-        disturbed_ut = signal_ut + spikes_ut * (rng.random(shape) < self.spike_rate)
+        disturbed_ut = signal_ut + self.spikes_ut(shape, rng)
         noise_ut = rng.normal(0, self.noise_ut, (*shape[:-2], samples, *shape[-2:]))
         counts = np.rint((disturbed_ut[..., None, :, :] + noise_ut) * counts_per_ut(gain_code))
         in_range = (counts >= LOWEST_COUNT) & (counts <= HIGHEST_COUNT)

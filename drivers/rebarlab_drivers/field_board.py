@@ -1,0 +1,125 @@
+"""What the magnetometer board and the EMAD probe share: HMC5883L or QMC5883L chips, read at rest."""
+
+from threading import Event
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from msgspec import Meta, structs
+from numpy.typing import NDArray
+
+from rebarlab import board_wire as wire
+from rebarlab import hmc5883l
+from rebarlab.arrays import FloatArray
+from rebarlab.layout import Quality
+from rebarlab.scan import Setting
+from rebarlab_drivers.board import BoardConfig, BoardLink, board_name
+from rebarlab_drivers.errors import InstrumentError
+
+LAYER_DTYPE = np.dtype([("flags", "u1"), ("counts", "<i2", 3)])
+_SUMS_DTYPE = np.dtype([("flags", "u1"), ("summed", "u1"), ("counts", "<i4", 3)])
+_QMC_WIDE_FROM_CODE = 3  # the firmware gives the clone 2 gauss below this code, and 8 gauss from it on
+_SELF_TEST_S = 0.1
+
+Scale = Annotated[float, Meta(gt=0, le=1e6)]
+
+
+class FieldBoardConfig(BoardConfig, frozen=True):
+    """`self_test_counts` is the pass band. `qmc_counts_per_gauss` are the clone's scales at 2 and 8 gauss."""
+
+    self_test: bool = True
+    self_test_counts: tuple[int, int] = (243, 575)
+    qmc_counts_per_gauss: tuple[Scale, Scale] = (12_000.0, 3000.0)
+
+
+class FieldReading(NamedTuple):
+    """Arrays are [layer, component]. An overflowed value is NaN."""
+
+    field_ut: FloatArray
+    quality: NDArray[np.uint8]
+    range_gauss: float
+
+
+class FieldBoard:
+    def __init__(self, link: BoardLink, config: FieldBoardConfig, layers: int) -> None:
+        self._link = link
+        self._config = config
+        self._layers = layers
+        self.concerns = list(link.concerns)
+        chips = self._test_chips()
+        settings: dict[str, Setting] = {"sample_rate_hz": hmc5883l.SAMPLE_RATE_HZ, "chips": " ".join(chips)}
+        self.identity = structs.replace(link.identity, settings=settings)
+
+    def close(self) -> None:
+        self._link.close()
+
+    def readings(self) -> dict[str, float]:
+        field_ut = self.read(1, hmc5883l.RANGES_GAUSS[1], Event()).field_ut
+        return {
+            f"B{axis}{layer + 1} (µT)": float(value)
+            for layer, row in enumerate(field_ut)
+            for axis, value in zip("xyz", row, strict=True)
+        }
+
+    def read(self, samples: int, range_gauss: float, halt: Event, *, widen: bool = True) -> FieldReading:
+        """The mean of `samples` readings. With `widen`, an overflow is measured again at a wider range."""
+        code = hmc5883l.gain_code(range_gauss)
+        while True:
+            reading = reading_of(self._mean_ut(code, samples, halt), code)
+            wider = hmc5883l.wider_gain_code(code)
+            if not widen or wider is None or not reading.quality.any():
+                return reading
+            code = wider
+
+    def _mean_ut(self, code: int, samples: int, halt: Event) -> FloatArray:
+        reply = self._link.request(
+            wire.Message.MEASURE,
+            wire.MEASURE_REQUEST.pack(code, samples),
+            self._link.size * wire.MEASURE_LAYER.size,
+            busy_s=(samples + 1) / hmc5883l.SAMPLE_RATE_HZ,  # the board discards a sample after a gain change
+            halt=halt,
+        )
+        layers = np.frombuffer(reply, _SUMS_DTYPE)
+        self._require_answers(layers["summed"] != samples)
+        return self._in_microtesla(layers, code) / samples
+
+    def _in_microtesla(self, layers: NDArray[np.void], code: int) -> FloatArray:
+        """From records [..., layer] of flags and counts to [..., layer, component]. An overflow is NaN."""
+        self._require_answers(layers["flags"] & wire.LAYER_SILENT_BIT != 0)
+        flags, counts = layers["flags"][..., : self._layers, None], layers["counts"][..., : self._layers, :]
+        qmc_scale = self._config.qmc_counts_per_gauss[code >= _QMC_WIDE_FROM_CODE]
+        per_gauss = np.where(flags & wire.LAYER_QMC5883L_BIT, qmc_scale, hmc5883l.COUNTS_PER_GAUSS[code])
+        field_ut = counts * (hmc5883l.UT_PER_GAUSS / per_gauss)
+        return np.where(flags & wire.LAYER_OVERFLOW_BITS, np.nan, field_ut)
+
+    def _require_answers(self, is_silent: NDArray[np.bool_]) -> None:
+        if len(layers := np.nonzero(is_silent[..., : self._layers])[-1]):
+            raise InstrumentError(
+                f"{self._chip_name(layers[0])} does not answer: check its wiring, "
+                "and that its chip is an HMC5883L or a QMC5883L"
+            )
+
+    def _test_chips(self) -> list[str]:
+        """Each layer's kind of chip. The HMC5883L measures a field of its own, and the clone cannot."""
+        reply = self._link.request(
+            wire.Message.SELF_TEST, b"", self._link.size * wire.LAYER.size, _SELF_TEST_S
+        )
+        layers = np.frombuffer(reply, LAYER_DTYPE)[: self._layers]
+        self._require_answers(layers["flags"] & wire.LAYER_SILENT_BIT != 0)
+        low, high = self._config.self_test_counts
+        is_clone = layers["flags"] & wire.LAYER_QMC5883L_BIT != 0
+        for layer in np.flatnonzero(~is_clone).tolist():
+            counts = layers["counts"][layer].tolist()
+            if self._config.self_test and not low <= min(counts) <= max(counts) <= high:
+                raise InstrumentError(
+                    f"{self._chip_name(layer)} failed its self-test ({counts} counts, not {low} to {high}): "
+                    "take it away from the magnets and try again, or replace it"
+                )
+        return ["QMC5883L" if clone else "HMC5883L" for clone in is_clone]
+
+    def _chip_name(self, layer: int) -> str:
+        return f"layer {layer + 1} of the {board_name(self._link.kind)}"
+
+
+def reading_of(field_ut: FloatArray, code: int) -> FieldReading:
+    quality = (np.isnan(field_ut) * Quality.OVERFLOW).astype(np.uint8)
+    return FieldReading(field_ut, quality, hmc5883l.RANGES_GAUSS[code])

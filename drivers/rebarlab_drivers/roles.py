@@ -1,0 +1,61 @@
+"""Every role that an instrument can have on a bench, with the drivers that can fill it.
+
+A driver is registered as its configuration: a struct that is tagged in the field `driver`, and whose
+`open()` gives the connected instrument. docs/adding-an-instrument.md has the whole contract.
+"""
+
+import functools
+import operator
+from collections.abc import Collection
+from typing import Any, Protocol
+
+from rebarlab.bench_info import ANALYSER, MAGNETOMETER, MULTIPLEXER, PROBE, STAGE, THERMOCOUPLES
+from rebarlab.errors import InputError
+from rebarlab.scan import Instrument
+from rebarlab_drivers.analysers import AnalyserConfig
+from rebarlab_drivers.grbl import GrblConfig
+from rebarlab_drivers.magnetometer import MagnetometerConfig
+from rebarlab_drivers.multiplexer import MultiplexerConfig
+from rebarlab_drivers.probe import ProbeConfig
+from rebarlab_drivers.thermocouples import ThermocoupleConfig
+
+ENTRY_POINT_GROUP = "rebarlab.drivers"
+
+BUILT_IN: dict[str, Any] = {
+    STAGE: GrblConfig,
+    MAGNETOMETER: MagnetometerConfig,
+    PROBE: ProbeConfig,
+    MULTIPLEXER: MultiplexerConfig,
+    ANALYSER: AnalyserConfig,
+    THERMOCOUPLES: ThermocoupleConfig,
+}
+
+
+class Driver(Protocol):
+    """It may also have `readings()`, for the Bench page, and a list of `concerns`, for the doctor."""
+
+    identity: Instrument
+
+    def close(self) -> None: ...
+
+
+class Config(Protocol):
+    """It may also have `facts()`, as fields of BenchInfo, and `is_auxiliary`: jobs go on without it."""
+
+    def open(self) -> Driver: ...
+
+
+def config_types(tables: Collection[str]) -> dict[str, Any]:
+    """The built-in roles, and the plug-ins for these tables. An entry point's name is its role."""
+    from importlib.metadata import entry_points
+
+    found = {role: [kind] for role, kind in BUILT_IN.items()}
+    for entry in entry_points(group=ENTRY_POINT_GROUP):
+        if entry.name in tables:
+            try:
+                found.setdefault(entry.name, []).append(entry.load())
+            except Exception as error:
+                raise InputError(
+                    f"the plug-in {entry.value} cannot be loaded ({error!r}): mend or uninstall it"
+                ) from error
+    return {role: functools.reduce(operator.or_, kinds) for role, kinds in found.items()}
