@@ -39,11 +39,15 @@ class Reference(Struct, frozen=True):
     features: Features
 
 
-class Verdict(Struct, frozen=True):
-    """Each calibrated type's chance, and those that are not ruled out. None are left if no type fits."""
+class Match(Struct, frozen=True):
+    """Each calibrated type's chance, and those that are not ruled out. None are left if no type fits.
+
+    `density` is that of the features, for a bar of any calibrated type.
+    """
 
     chances: dict[BarType, float]
     fitting: frozenset[BarType]
+    density: float
 
     @property
     def best(self) -> BarType:
@@ -74,7 +78,7 @@ class BarModel:
             typical_spread=TYPICAL_STRENGTH_SCATTER,
         )
         self._spread = fit_regression(
-            np.array([self._spread_row(one.features, one.bar_type) for one in references]),
+            np.array([self._spread_row(one.features, one.bar_type.diameter_mm) for one in references]),
             np.array([one.spread for one in features]),
             error_sds=np.array([one.sd(by_spread=1) for one in features]),
             shares=shares,
@@ -94,10 +98,10 @@ class BarModel:
         depth = (depth_mm - self.middle_depth_mm) / DEPTH_SCALE_MM
         return np.array([depth, depth**2, *(bar_type == one for one in self.types)], dtype=float)
 
-    def _spread_row(self, features: Features, bar_type: BarType) -> FloatArray:
+    def _spread_row(self, features: Features, diameter_mm: float) -> FloatArray:
         depth = (features.depth_mm - self.middle_depth_mm) / DEPTH_SCALE_MM
         strength = features.strength - self._middle_strength
-        size = np.log(bar_type.diameter_mm / 2 / self._radius_mm)
+        size = np.log(diameter_mm / 2 / self._radius_mm)
         return np.array([1, depth, strength, depth**2, strength**2, depth * strength, size])
 
     def strength_forecast(
@@ -106,15 +110,19 @@ class BarModel:
         forecast = self._strength.forecast(self._strength_row(depth_mm, bar_type), sd, extra_sd)
         return Forecast(forecast.chances, forecast.means + self._middle_strength, forecast.sds)
 
-    def judge(self, features: Features) -> Verdict:
+    def spread_forecast(self, features: Features, diameter_mm: float) -> Forecast:
+        """For a bar of this size with the features' depth and strength, whatever its steel."""
+        doubt = features.surface_sd_mm / DEPTH_SCALE_MM * _slope(self._spread, 1)
+        return self._spread.forecast(self._spread_row(features, diameter_mm), features.sd(by_spread=1), doubt)
+
+    def judge(self, features: Features) -> Match:
         """All calibrated types are taken as equally likely beforehand."""
-        strength_sd, spread_sd = features.sd(by_strength=1), features.sd(by_spread=1)
-        doubt = features.surface_sd_mm / DEPTH_SCALE_MM
-        strength_doubt, spread_doubt = doubt * _slope(self._strength, 0), doubt * _slope(self._spread, 1)
+        strength_sd = features.sd(by_strength=1)
+        strength_doubt = features.surface_sd_mm / DEPTH_SCALE_MM * _slope(self._strength, 0)
         densities, near = [], []
         for bar_type in self.types:
             strength = self.strength_forecast(bar_type, features.depth_mm, strength_sd, strength_doubt)
-            spread = self._spread.forecast(self._spread_row(features, bar_type), spread_sd, spread_doubt)
+            spread = self.spread_forecast(features, bar_type.diameter_mm)
             densities.append(strength.density(features.strength) * spread.density(features.spread) + 1e-300)
             near.append(
                 strength.score(features.strength) ** 2 + spread.score(features.spread) ** 2 <= MAX_DISTANCE
@@ -122,7 +130,7 @@ class BarModel:
         chances = dict(zip(self.types, (np.array(densities) / sum(densities)).tolist(), strict=True))
         floor = min(MIN_CHANCE, 0.16 / len(self.types))  # so that those ruled out never add up to much
         fitting = frozenset(one for one in self.types if any(near) and chances[one] >= floor)
-        return Verdict(chances, fitting)
+        return Match(chances, fitting, float(np.mean(densities)))
 
     def cover_mm(self, features: Features, diameter_mm: float) -> float:
         radius_mm = diameter_mm / 2

@@ -9,6 +9,7 @@ from rebarlab.result import Flag
 from rebarlab_analysis.mfl.bar_fit import REACH_MM, Diagnosis
 from rebarlab_analysis.mfl.field_model import Bar
 from rebarlab_analysis.mfl.measurement import Measurement
+from rebarlab_analysis.mfl.paper.attributes import BX, BZ, MIN_PEAK_SNR, Traces
 from rebarlab_analysis.mfl.waveforms import Waveforms
 
 MIN_POINTS = 16
@@ -20,6 +21,7 @@ MIN_SIGNAL_SHARE = 0.2  # of the weakest reference's
 MAX_DEPTH_SD_MM = 1.0
 MIN_MARGIN_DEPTHS = 0.25
 MAX_TILT_DEG = 6.0
+MIN_NEIGHBOUR_MM = 120.0
 USUAL_LIMITS = Diagnosis(misfit=1.5, set_aside=0.08, foreign=35.0)
 TURNED_OVER = "The field has the opposite sign to the references'. Turn both magnets over and scan again."
 
@@ -33,6 +35,13 @@ class Problem(Struct, frozen=True):
 
 def problem(code: str, advice: str, *, withholds: bool = True) -> Problem:
     return Problem(Flag(code, advice), withholds)
+
+
+NO_BAR = problem(
+    "no_bar",
+    "No magnetised bar shows in this scan. Check that the scan crosses a bar, and that both magnets stand on "
+    "it with the same pole down.",
+)
 
 
 def check_samples(waveforms: Waveforms) -> Iterator[Problem]:
@@ -70,18 +79,14 @@ def check_bar(measurement: Measurement, weakest_ut_mm: float = 0.0) -> Problem |
     margin_mm = min(-from_bar_mm.min(), from_bar_mm.max())
     is_faint = abs(measurement.signal_ut_mm) < MIN_SIGNAL_SHARE * weakest_ut_mm
     if is_faint or features.sd(by_strength=1) > 1 / MIN_SIGNAL_SDS:
-        return problem(
-            "no_bar",
-            "No magnetised bar shows in this scan. Check that the scan crosses a bar, and that both magnets "
-            "stand on it with the same pole down.",
-        )
+        return NO_BAR
     if margin_mm < min(MIN_MARGIN_DEPTHS * depth_mm, REACH_MM / 2):
         return problem(
             "off_centre",
             f"The bar lies near {measurement.position_mm:.0f} mm, too close to the end of the scan or "
             "beyond it. Realign so that the scan runs well past it on both sides, and scan again.",
         )
-    if features.sd(by_depth=1) > MAX_DEPTH_SD_MM:
+    if features.sd(by_depth=1) > MAX_DEPTH_SD_MM and measurement.neighbours is None:
         return problem(
             "low_snr",
             "The signal is too weak against the noise to fix the bar's depth. Lower the sensors, or scan "
@@ -108,4 +113,26 @@ def check_fit(measurement: Measurement, limits: Diagnosis) -> Problem | None:
     tilt_deg = abs(np.degrees(measurement.fit.bar[Bar.TILT]))
     if tilt_deg > MAX_TILT_DEG:
         return problem("tilted", f"The sensor board leans by {tilt_deg:.0f} degrees. Realign and scan again.")
+    return None
+
+
+def check_neighbours(measurement: Measurement, are_stated: bool) -> Problem | None:
+    """Whether the field of bars beside this one could be taken out well enough."""
+    if measurement.neighbours is None:
+        return None
+    apart_mm = measurement.neighbours.nearest_mm
+    found = f"A second bar seems to lie about {round(apart_mm, -1):g} mm away"
+    if apart_mm < MIN_NEIGHBOUR_MM or measurement.features.sd(by_depth=1) > MAX_DEPTH_SD_MM:
+        advice = f"{found}, too close for a bar this deep. Measure a bar that has more room, or open it up."
+        return problem("second_bar", advice)
+    advice = f"{found}. Its field has been taken out, and the cover's interval is wider for that."
+    return None if are_stated else problem("second_bar", advice, withholds=False)
+
+
+def check_traces(traces: Traces) -> Problem | None:
+    """What can be checked where the paper's rules alone give the values."""
+    if traces.snr[0, [BX, BZ]].max() < MIN_PEAK_SNR:
+        return NO_BAR
+    if traces.snr[:, BX].min() < MIN_PEAK_SNR:
+        return problem("low_snr", "The signal is too weak against the noise. Scan again with a longer dwell.")
     return None

@@ -43,10 +43,10 @@ class FittedCurve(Struct, frozen=True, eq=False):
         )
         return self.level_ut + self.range_ut * curve
 
-    def peak_mm(self) -> float | None:
-        """A bipolar curve's maximum, or another's crest or trough. None if it lies beyond the scan."""
+    def peak_mm(self, lobe: int = 1) -> float | None:
+        """A bipolar curve's extreme of the sign `lobe`, or another's. None if it lies beyond the scan."""
         positions, step = np.linspace(self.start_mm, self.start_mm + self.length_mm, PEAK_GRID, retstep=True)
-        curve = self.at(positions)
+        curve = lobe * self.at(positions)
         if not self.bipolar:
             curve = np.abs(curve - (curve[0] + curve[-1]) / 2)
         top = int(np.argmax(curve))

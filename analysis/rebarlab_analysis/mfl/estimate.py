@@ -1,44 +1,78 @@
 """From a bar's features to its cover, diameter and steel class."""
 
 import math
+from collections.abc import Iterable
 
 from msgspec import Struct
 
 from rebarlab.result import INTERVAL_LEVEL, Value
-from rebarlab_analysis.mfl.bar_model import BarModel, Verdict
+from rebarlab_analysis.mfl.bar_model import BarModel, Match
+from rebarlab_analysis.mfl.look_alikes import look_alikes, sizes_like
 from rebarlab_analysis.mfl.measurement import Features
-from rebarlab_analysis.mfl.zones import DECISIONS, Zones
+from rebarlab_analysis.mfl.zones import COVER, DECISIONS, Zones
 
-COVER = "cover_mm"
+SHOWN_CHANCE = 0.05  # a look-alike this likely widens the cover's interval
 
 
 class Estimate(Struct, frozen=True):
-    """If no type fits, the values are those of the least unlikely one, and must not be shown."""
+    """If no type fits, the values are those of the least unlikely one, and must not be shown.
 
-    verdict: Verdict
+    `widest_mm` is the cover's interval over every look-alike, however unlikely.
+    """
+
     cover_mm: float
     values: dict[str, Value]
+    widest_mm: tuple[float, float]
+    look_alikes: dict[float, float]
 
 
-def estimate(features: Features, verdict: Verdict, model: BarModel, zones: Zones) -> Estimate:
-    zone = verdict.fitting or frozenset([verdict.best])
-    covers_mm = {one: model.cover_mm(features, one.diameter_mm) for one in zones.types_in(zone)}
-    chances = {one: verdict.chances.get(one, 0.0) + 1e-12 for one in covers_mm}
-    cover_mm = sum(chances[one] * covers_mm[one] for one in covers_mm) / sum(chances.values())
+def estimate(features: Features, match: Match, model: BarModel, zones: Zones) -> Estimate:
+    zone = match.fitting or frozenset([match.best])
+    types, others = zones.types_in(zone), look_alikes(features, match, model)
+    chances = {mm: chance for mm, chance in others.items() if chance >= SHOWN_CHANCE}
+    for one in types:
+        own = (1 - sum(others.values())) * match.chances.get(one, 0.0) + 1e-12
+        chances[one.diameter_mm] = chances.get(one.diameter_mm, 0.0) + own
+    cover_mm = sum(chance * model.cover_mm(features, mm) for mm, chance in chances.items())
+    cover_mm /= sum(chances.values())
     below_mm, above_mm = model.cover_error(features).interval(INTERVAL_LEVEL)
-    sizes = " or ".join(f"{mm:g}" for mm in sorted({one.diameter_mm for one in covers_mm}))
-    values = {
-        COVER: Value(
-            round(cover_mm, 2),
-            low=math.floor(100 * (min(covers_mm.values()) + below_mm)) / 100,
-            high=math.ceil(100 * (max(covers_mm.values()) + above_mm)) / 100,
-            note=f"For a bar of {sizes} mm. One that is 2 mm thicker would have up to 1 mm less cover.",
-        )
-    }
+    shown_mm, widest_mm = (
+        _interval_mm(features, model, sizes_mm, below_mm, above_mm)
+        for sizes_mm in (chances, others | chances)
+    )
+    note = f"For a bar of {_listed(chances)} mm."
+    if unlikely := others.keys() - chances.keys():
+        note += f" With a look-alike of {_listed(unlikely)} mm: {widest_mm[0]:.1f} to {widest_mm[1]:.1f} mm."
+    values = {COVER: Value(round(cover_mm, 2), *shown_mm, note=note)}
     among = f"Among the calibrated bar types: {', '.join(map(str, model.types))}."
+    if others:
+        among += f" Look-alikes: a bar of {_listed(others)} mm in another steel can give the same signal."
     for name, decision in DECISIONS.items():
-        values[name] = Value(decision(verdict.best), possible=zones.possible(decision, zone), note=among)
-    return Estimate(verdict, cover_mm, values)
+        values[name] = Value(decision(match.best), possible=zones.possible(decision, zone), note=among)
+    return Estimate(cover_mm, values, widest_mm, others)
+
+
+def estimate_of_any_size(features: Features, model: BarModel) -> Estimate:
+    """The cover alone, where the signal says nothing of the bar's type."""
+    own_mm = {one.diameter_mm for one in model.types}
+    sizes_mm = own_mm | set(sizes_like(model.types))
+    cover_mm = model.cover_mm(features, sum(own_mm) / len(own_mm))
+    widest_mm = _interval_mm(features, model, sizes_mm, *model.cover_error(features).interval(INTERVAL_LEVEL))
+    cover = Value(round(cover_mm, 2), *widest_mm, note=f"For a bar of {_listed(sizes_mm)} mm.")
+    return Estimate(cover_mm, {COVER: cover}, widest_mm, {})
+
+
+def _interval_mm(
+    features: Features, model: BarModel, sizes_mm: Iterable[float], below_mm: float, above_mm: float
+) -> tuple[float, float]:
+    covers_mm = [model.cover_mm(features, mm) for mm in sizes_mm]
+    low_mm, high_mm = min(covers_mm) + below_mm, max(covers_mm) + above_mm
+    return math.floor(100 * low_mm) / 100, math.ceil(100 * high_mm) / 100
+
+
+def _listed(sizes_mm: Iterable[float]) -> str:
+    *first, last = (f"{mm:g}" for mm in sorted(sizes_mm))
+    return f"{', '.join(first)} or {last}" if first else last
 
 
 def withheld(reason: str) -> dict[str, Value]:

@@ -10,15 +10,14 @@ from rebarlab.methods import mfl
 from rebarlab.result import Cell, Curve, Table
 from rebarlab_analysis.mfl.aco import Template, decompose
 from rebarlab_analysis.mfl.bar_fit import FITTED_COMPONENTS
-from rebarlab_analysis.mfl.bar_model import Verdict
-from rebarlab_analysis.mfl.calibrated import Calibrated
-from rebarlab_analysis.mfl.curve_fit import fit_curve
+from rebarlab_analysis.mfl.bar_model import Match
+from rebarlab_analysis.mfl.calibrated import Fitted
+from rebarlab_analysis.mfl.examination import Examined
 from rebarlab_analysis.mfl.field_model import Bar
 from rebarlab_analysis.mfl.measurement import Features, Measurement
-from rebarlab_analysis.mfl.waveforms import Waveforms, filter_all, noise_ut
+from rebarlab_analysis.mfl.paper.attributes import MIN_PEAK_SNR, Traces
 
 MAX_CURVE_POINTS = 200
-MIN_PEAK_SNR = 10.0  # a flatter waveform's peak is one of the noise
 
 
 def _rounded(value: SupportsFloat | None, digits: int) -> float | None:
@@ -32,22 +31,25 @@ def _curve(group: str, name: str, position_mm: FloatArray, values_ut: FloatArray
     )
 
 
-def waveform_evidence(
-    waveforms: Waveforms, template: Template | None, measurement: Measurement | None
-) -> tuple[Table, list[Curve]]:
+def from_bar_mm(traces: Traces, measurement: Measurement | None) -> FloatArray:
+    """The scan's positions, counted from its bar."""
+    if measurement is None:
+        return traces.waveforms.position_mm - traces.crossover_mm
+    return measurement.readings.direction * (traces.waveforms.position_mm - measurement.position_mm)
+
+
+def waveform_evidence(found: Examined, template: Template | None) -> tuple[Table, list[Curve]]:
     """The ACO attributes and the GA's curves. The correlation needs a reference, and a bar to align it on."""
-    filtered_ut, reference_ut = filter_all(waveforms.field_ut), None
-    if template is not None and measurement is not None:
-        reference_ut = template.at(
-            measurement.readings.direction * (waveforms.position_mm - measurement.position_mm)
-        )
-    aco = decompose(filtered_ut, reference_ut)
+    traces, waveforms, reference_ut = found.traces, found.traces.waveforms, None
+    if template is not None and (found.measurement or not found.fault):
+        reference_ut = template.at(from_bar_mm(traces, found.measurement))
+    aco = decompose(traces.filtered_ut, reference_ut)
     rows: list[tuple[Cell, ...]] = []
     curves = []
-    for layer, component in np.ndindex(filtered_ut.shape[1:]):
+    for layer, component in np.ndindex(aco.offset_ut.shape):
         name, amplitude_ut = mfl.waveform_name(layer, component), aco.amplitude_ut[layer, component]
-        snr = amplitude_ut / noise_ut(waveforms.field_ut[:, layer, component])
-        fitted = fit_curve(waveforms.position_mm, filtered_ut[:, layer, component], bipolar=component == 0)
+        fitted = traces.curve(layer, component)
+        snr = traces.snr[layer, component] if fitted else 0.0
         if fitted:
             curves.append(_curve("ga", name, waveforms.position_mm, fitted.at(waveforms.position_mm)))
         rows.append(
@@ -65,13 +67,15 @@ def waveform_evidence(
         "The peak is that of the GA's curve, where the scan holds one."
     )
     return Table(
-        "ACO attributes", ("Waveform", "A, uT", "C", "O, uT", "Peak, mm", "SNR, dB"), tuple(rows), caption
+        "ACO attributes", ("Waveform", "A (uT)", "C", "O (uT)", "Peak (mm)", "SNR (dB)"), tuple(rows), caption
     ), curves
 
 
 def fit_curves(measurement: Measurement) -> list[Curve]:
     position_mm = measurement.readings.direction * measurement.readings.geometry.position_mm
     readings_ut = measurement.fit.prediction.readings_ut
+    if measurement.neighbours:
+        readings_ut = readings_ut + measurement.neighbours.readings_ut
     return [
         _curve(
             "fit", mfl.waveform_name(layer, FITTED_COMPONENTS[axis]), position_mm, readings_ut[:, layer, axis]
@@ -100,20 +104,18 @@ def fit_table(measurement: Measurement, *, trusted: bool) -> Table:
     )
 
 
-def zone_table(features: Features, verdict: Verdict, calibrated: Calibrated) -> Table:
-    possible = calibrated.zones.types_in(verdict.fitting)
-    rows = []
-    for bar_type, chance in verdict.chances.items():
-        usual = np.exp(
-            calibrated.model.strength_forecast(bar_type, features.depth_mm).mean - features.strength
-        )
+def zone_table(features: Features, match: Match, look_alikes: dict[float, float], fitted: Fitted) -> Table:
+    possible, calibrated_share = fitted.zones.types_in(match.fitting), 1 - sum(look_alikes.values())
+    rows: list[tuple[Cell, ...]] = []
+    for bar_type, chance in match.chances.items():
+        usual = np.exp(fitted.model.strength_forecast(bar_type, features.depth_mm).mean - features.strength)
         state = "ruled out" if bar_type not in possible else "certain" if len(possible) == 1 else "possible"
-        rows.append(
-            (str(bar_type), round(100 / float(usual)), round(100 * chance) if possible else None, state)
-        )
+        percent = round(100 * chance * calibrated_share) if possible else None
+        rows.append((str(bar_type), round(100 / float(usual)), percent, state))
+    rows += [(f"{mm:g} mm, other steel", None, round(100 * p), "look-alike") for mm, p in look_alikes.items()]
     return Table(
         "Rough-set zone",
-        ("Bar type", "Signal, %", "Chance, %", "Verdict"),
+        ("Bar type", "Signal (%)", "Chance (%)", "Verdict"),
         tuple(rows),
         "The signal is given against each type's usual one at this depth. The chance also weighs the spread.",
     )

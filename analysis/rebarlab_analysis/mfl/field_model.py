@@ -86,7 +86,7 @@ class Prediction:
     """The readings [position, layer, (Bx, Bz)] for given parameters, and their derivatives."""
 
     def __init__(self, geometry: Geometry, bar: FloatArray, rig: Rig) -> None:
-        self._bar, self._sensors = bar, rig.sensors
+        self._bar, self._sensors, self._radius_mm = bar, rig.sensors, geometry.radius_mm
         on_board = rig.sensors[:, Sensor.SHIFT_X] + 1j * (
             geometry.heights_mm + rig.sensors[:, Sensor.SHIFT_Z]
         )
@@ -163,6 +163,12 @@ class Prediction:
         common[[Common.CURVATURE, Common.GRADIENT]] = self._sensed(np.array([self._curvature, self._across]))
         layers = np.eye(len(self._sensors))[:, None, None, :, None]
         return np.concatenate([common, (layers * own).reshape(-1, *sensed.shape)])
+
+    def by_neighbours(self, offsets_mm: FloatArray, shares: FloatArray) -> FloatArray:
+        """Readings [offset, position, layer, axis] of like bars beside it, with shares of its charge."""
+        inverse = 1 / (self._place - offsets_mm[:, None, None]).conjugate()
+        charges = self._bar[Bar.STRENGTH] * shares[:, None, None]
+        return self._sensed(charges * inverse + self._uniform.conjugate() * (self._radius_mm * inverse) ** 2)
 
     def by_foreign_field(self) -> FloatArray:
         """Readings [term, position, layer, axis] of what the model leaves out.

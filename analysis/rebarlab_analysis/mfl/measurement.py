@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from rebarlab.arrays import FloatArray
 from rebarlab_analysis.mfl.bar_fit import BarFit, Diagnosis, Readings, examine, fit_bar, usual_prior
 from rebarlab_analysis.mfl.field_model import CURVATURE_LENGTH_MM, SERIES_LENGTH_MM, Bar, Common, Rig
+from rebarlab_analysis.mfl.neighbours import Neighbours, weigh_neighbours
 
+NEIGHBOUR_CHANCE = 0.8  # a less likely neighbour only widens the errors
 SPREAD_KNEE = 3.0  # above this linear term, the spread is its logarithm
 
 
@@ -35,10 +37,13 @@ class Features(Struct, frozen=True):
 
 
 class Measurement(Struct, frozen=True, eq=False):
+    """If it has `neighbours`, their field has been taken out of `readings`."""
+
     readings: Readings
     fit: BarFit
     diagnosis: Diagnosis
     features: Features
+    neighbours: Neighbours | None = None
 
     @property
     def position_mm(self) -> float:
@@ -49,10 +54,26 @@ class Measurement(Struct, frozen=True, eq=False):
         return float(self.fit.bar[Bar.STRENGTH])
 
 
-def measure(readings: Readings, start: FloatArray, rig: Rig, surface_sd_mm: float = 0.0) -> Measurement:
+def measure(
+    readings: Readings,
+    start: FloatArray,
+    rig: Rig,
+    surface_sd_mm: float = 0.0,
+    beside: tuple[bool, bool] | None = None,
+) -> Measurement:
+    """`beside` tells on which sides a neighbour is known. With None, the bar is known to lie alone."""
     prior = usual_prior(rig)
     fit = fit_bar(readings, rig, start, prior)
+    neighbours, doubt = None, np.zeros((len(Bar), len(Bar)))
+    if beside is not None:
+        found = weigh_neighbours(fit, prior, beside if readings.direction > 0 else (beside[1], beside[0]))
+        if found.chance > NEIGHBOUR_CHANCE:
+            readings = structs.replace(readings, values_ut=readings.values_ut - found.readings_ut)
+            fit, neighbours, doubt = fit_bar(readings, rig, fit.bar, prior), found, found.covariance
+        else:
+            doubt = found.covariance + np.outer(found.shift, found.shift)
     covariance, diagnosis = examine(fit, readings, prior)
+    covariance += doubt
     signal = float(np.copysign(max(abs(fit.bar[Bar.STRENGTH]), 1e-3), fit.bar[Bar.STRENGTH]))
     # No scan can tell the magnets' gradient from the bar's linear term, so the feature is their sum.
     magnets = rig.common[Common.GRADIENT] / CURVATURE_LENGTH_MM * SERIES_LENGTH_MM**2 / signal
@@ -70,7 +91,7 @@ def measure(readings: Readings, start: FloatArray, rig: Rig, surface_sd_mm: floa
         lift_per_mm2=float(fit.bar[Bar.UNIFORM_Z] / signal),
         surface_sd_mm=surface_sd_mm,
     )
-    return Measurement(readings, fit, diagnosis, features)
+    return Measurement(readings, fit, diagnosis, features, neighbours)
 
 
 def pool(repeats: Sequence[Features]) -> Features:

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from rebarlab.result import INTERVAL_LEVEL
+from rebarlab.result import INTERVAL_LEVEL, Value
 from rebarlab_analysis.mfl.bar_model import BarModel, Reference, shares_of
 from rebarlab_analysis.mfl.calibrated import Trial
-from rebarlab_analysis.mfl.estimate import COVER, estimate
-from rebarlab_analysis.mfl.zones import DECISIONS, Landing, Zones
+from rebarlab_analysis.mfl.estimate import estimate
+from rebarlab_analysis.mfl.zones import COVER, DECISIONS, Landing, Zones
 
 
 def cross_validate(
@@ -20,42 +20,49 @@ def cross_validate(
         name: BarModel([one for one in references if one.specimen != name], nominal_radius_mm)
         for name in specimens
     }
-    verdicts = [models[one.specimen].judge(one.features) for one in references]
+    matches = [models[one.specimen].judge(one.features) for one in references]
     landings = [
-        Landing(one.specimen, one.bar_type, verdict.fitting, float(share))
-        for one, verdict, share in zip(references, verdicts, shares_of(references), strict=True)
-        if one.bar_type in verdict.chances
+        Landing(one.specimen, one.bar_type, match.fitting, float(share))
+        for one, match, share in zip(references, matches, shares_of(references), strict=True)
+        if one.bar_type in match.chances
     ]
     zones = {name: Zones([one for one in landings if one.specimen != name]) for name in specimens}
     trials = []
-    for one, verdict in zip(references, verdicts, strict=True):
+    for one, match in zip(references, matches, strict=True):
         model = models[one.specimen]
-        if one.bar_type in verdict.chances:
-            found = estimate(one.features, verdict, model, zones[one.specimen])
-            cover = found.values[COVER]
-            held = {name: of(one.bar_type) in found.values[name].possible for name, of in DECISIONS.items()}
-            cover_held = (cover.low or 0) <= one.cover_mm <= (cover.high or 0)
-            trials.append(Trial(found.cover_mm, cover_held, verdict.best, held))
+        if one.bar_type in match.chances:
+            values = estimate(one.features, match, model, zones[one.specimen]).values
+            trials.append({name: Value(v.value, v.low, v.high, v.possible) for name, v in values.items()})
         else:
             cover_mm = model.cover_mm(one.features, one.bar_type.diameter_mm)
             below_mm, above_mm = model.cover_error(one.features).interval(INTERVAL_LEVEL)
-            trials.append(Trial(cover_mm, below_mm <= one.cover_mm - cover_mm <= above_mm, None, {}))
+            trials.append({COVER: Value(cover_mm, cover_mm + below_mm, cover_mm + above_mm)})
         scan_done()
     return trials, landings
 
 
+def cover_errors_mm(references: Sequence[Reference], trials: Sequence[Trial]) -> list[float]:
+    return [
+        float(trial[COVER].value or 0) - one.cover_mm for one, trial in zip(references, trials, strict=True)
+    ]
+
+
+def holds_cover(reference: Reference, trial: Trial) -> bool:
+    return (trial[COVER].low or 0) <= reference.cover_mm <= (trial[COVER].high or 0)
+
+
 def score(references: Sequence[Reference], trials: Sequence[Trial]) -> dict[str, float]:
     """Shares run from 0 to 1. Those for diameter and class are absent if no type has two specimens."""
-    pairs = list(zip(references, trials, strict=True))
-    errors_mm = np.array([trial.cover_mm - one.cover_mm for one, trial in pairs])
+    errors_mm = np.array(cover_errors_mm(references, trials))
     scores = {
         "cover_rmse_mm": np.sqrt(np.mean(errors_mm**2)),
         "cover_worst_mm": np.abs(errors_mm).max(),
-        "cover_in_interval": np.mean([trial.cover_held for trial in trials]),
+        "cover_in_interval": np.mean(list(map(holds_cover, references, trials))),
     }
-    typed = [(one.bar_type, trial.bar_type, trial.held) for one, trial in pairs if trial.bar_type]
-    for name, of in DECISIONS.items() if typed else ():
-        label = name.removesuffix("_mm")
-        scores[f"{label}_right"] = np.mean([of(true) == of(found) for true, found, _ in typed])
-        scores[f"{label}_in_set"] = np.mean([held[name] for _, _, held in typed])
+    for name, of in DECISIONS.items():
+        pairs = [(of(one.bar_type), t[name]) for one, t in zip(references, trials, strict=True) if name in t]
+        if pairs:
+            label = name.removesuffix("_mm")
+            scores[f"{label}_right"] = np.mean([true == found.value for true, found in pairs])
+            scores[f"{label}_in_set"] = np.mean([true in found.possible for true, found in pairs])
     return {name: round(float(value), 3) for name, value in scores.items()}

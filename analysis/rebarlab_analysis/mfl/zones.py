@@ -32,7 +32,9 @@ def class_of(bar_type: BarType) -> str:
     return bar_type.steel_class
 
 
-DECISIONS: dict[str, Decision] = {"diameter_mm": diameter_of, "steel_class": class_of}
+COVER, DIAMETER, CLASS = "cover_mm", "diameter_mm", "steel_class"
+TITLES = {COVER: "Cover", DIAMETER: "Diameter", CLASS: "Class"}
+DECISIONS: dict[str, Decision] = {DIAMETER: diameter_of, CLASS: class_of}
 
 
 class Landing(Struct, frozen=True):

@@ -24,7 +24,7 @@ def calibrate(
     options.check_output(output, overwrite)
     with progress_bar("Calibrating") as progress:
         model = calibration.calibrate(read_all(tables), name=name or output.stem, progress=progress)
-    for table in calibration.describe(model):
+    for table in calibration.describe(model).tables:
         print_table(table)
     save(model, output)
 

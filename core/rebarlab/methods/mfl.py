@@ -5,8 +5,10 @@ X is across the bar, Y along it and Z up. Layer heights count from the lowest la
 
 from collections.abc import Sequence
 
+from msgspec import Struct, structs
+
 from rebarlab.layout import Axis, Column, Layout
-from rebarlab.scan import Setup
+from rebarlab.scan import Setting, Setup
 
 METHOD = "mfl"
 COMPONENTS = ("x", "y", "z")
@@ -42,3 +44,48 @@ def waveform_name(layer: int, component: int) -> str:
 def standoff_mm(setup: Setup) -> float | None:
     value = setup.conditions.get(STANDOFF)
     return None if value is None else float(value)
+
+
+def range_gauss(setup: Setup) -> float | None:
+    """The range that the protocol set, if the scan has one."""
+    value = setup.protocol.get("range_gauss")
+    return None if value is None else float(value)
+
+
+class Crossing(Struct, frozen=True):
+    """Where a scan of an area crosses a bar, as its conditions state it. Bars and lines count from 1.
+
+    The millimetres are the protocol's, from the specimen's origin.
+    """
+
+    bar: int
+    bars: int
+    line: int
+    lines: int
+    first_bar_mm: float
+    spacing_mm: float
+    y_mm: float
+
+    @classmethod
+    def of(cls, setup: Setup) -> "Crossing | None":
+        stated = [setup.conditions.get(f"area_{name}") for name in cls.__struct_fields__]
+        numbers = [float(value) for value in stated if isinstance(value, int | float)]
+        if len(numbers) < len(stated):
+            return None
+        bar, bars, line, lines, first_bar_mm, spacing_mm, y_mm = numbers
+        return cls(int(bar), int(bars), int(line), int(lines), first_bar_mm, spacing_mm, y_mm)
+
+    @property
+    def conditions(self) -> dict[str, Setting]:
+        return {f"area_{name}": value for name, value in structs.asdict(self).items()}
+
+    @property
+    def x_mm(self) -> float:
+        return self.first_bar_mm + (self.bar - 1) * self.spacing_mm
+
+    @property
+    def label(self) -> str:
+        return f"bar {self.bar} of {self.bars}, line {self.line} of {self.lines}"
+
+    def is_on_grid_of(self, other: "Crossing") -> bool:
+        return structs.replace(self, bar=other.bar, line=other.line, y_mm=other.y_mm) == other

@@ -5,17 +5,25 @@ from typing import Annotated
 from msgspec import Meta
 
 from rebarlab.geometry import Placement
-from rebarlab.scan import Setting, Setup
+from rebarlab.scan import Moment, Setting, Setup
 from rebarlab.subject.base import SubjectBase
 
 
 class Specimen(SubjectBase, frozen=True, kw_only=True, tag="specimen"):
-    """A block with a bar in it. Without a `placement` of its own it takes the bench's."""
+    """A block with a bar in it. Without a `placement` of its own it takes the bench's.
+
+    Its cover, diameter and class are the true ones, where they are known. The specification is what the
+    drawings ask for. `magnetised_at` is when its bars were first magnetised for good, as an EMAD survey does.
+    """
 
     cover_mm: Annotated[float, Meta(gt=0, le=1000)] | None = None
     diameter_mm: Annotated[float, Meta(gt=0, le=100)] | None = None
     steel_class: str | None = None
     placement: Placement | None = None
+    least_cover_mm: Annotated[float, Meta(gt=0, le=1000)] | None = None
+    specified_diameter_mm: Annotated[float, Meta(gt=0, le=100)] | None = None
+    specified_class: str | None = None
+    magnetised_at: Moment | None = None
 
     def known_values(self, setup: Setup | None = None) -> dict[str, Setting]:
         values = {"cover_mm": self.cover_mm, "diameter_mm": self.diameter_mm, "steel_class": self.steel_class}

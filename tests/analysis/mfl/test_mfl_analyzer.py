@@ -103,9 +103,14 @@ def test_an_uncertain_diameter_widens_the_cover(mfl_analyzer, new_scans):
 def test_the_evidence_overlays_the_data_and_survives_json(mfl_analyzer):
     scan = scan_of()
     result = assess(mfl_analyzer, scan)
-    assert [table.title for table in result.tables] == ["ACO attributes", "Physical fit", "Rough-set zone"]
-    assert [row[0] for row in result.tables[0].rows][:4] == ["Bx1", "By1", "Bz1", "Bx2"]
-    assert result.tables[0].rows[2][2] > 0.95
+    assert [table.title for table in result.tables] == [
+        "Why",
+        "Rough-set zone",
+        "ACO attributes",
+        "Physical fit",
+    ]
+    assert [row[0] for row in result.tables[2].rows][:4] == ["Bx1", "By1", "Bz1", "Bx2"]
+    assert result.tables[2].rows[2][2] > 0.95
     assert [curve.group for curve in result.curves] == ["ga"] * 9 + ["fit"] * 6
     for curve in result.curves:
         data = scan["field"][:, int(curve.name[2]) - 1, "xyz".index(curve.name[1])]
@@ -139,7 +144,7 @@ def test_positions_that_count_against_the_sensors_x_axis(mfl_analyzer):
     mirrored.points["position"] = 500 - mirrored.points["position"]
     result = assess(mfl_analyzer, mirrored)
     assert cover(result).value == pytest.approx(cover(assess(mfl_analyzer, scan_of())).value, abs=0.05)
-    assert result.tables[1].rows[0][1] == pytest.approx(465, abs=2)
+    assert result.tables[3].rows[0][1] == pytest.approx(465, abs=2)
 
 
 def test_spikes_and_a_few_gaps_hardly_move_the_cover(mfl_analyzer):

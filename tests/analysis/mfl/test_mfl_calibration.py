@@ -18,7 +18,7 @@ from rebarlab_sim.mfl.specimens import Block, block_for
 
 
 def table(model, title):
-    return {one.title: one for one in describe(model)}[title]
+    return {one.title: one for one in describe(model).tables}[title]
 
 
 def only(archive, *names):

@@ -1,0 +1,75 @@
+"""The references as the paper's database: one record for each scan, with its truth and its attributes."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+from msgspec import Struct
+
+from rebarlab.arrays import BoolArray, FloatArray
+from rebarlab_analysis.mfl.bar_model import BarType
+from rebarlab_analysis.mfl.paper.attributes import BX, BZ, Attributes
+from rebarlab_analysis.rough_sets import granules
+
+AMPLITUDE, CORRELATION, OFFSET = range(3)
+STAGES = {  # with the width in mm of the bins that the stage can resolve
+    "Raw": 1.0,
+    "Median filter": 1.0,
+    "Butterworth": 1.0,
+    "Butterworth, layers averaged": 0.5,
+    "GA curve": 0.2,
+    "GA curve, layers averaged": 0.1,
+}
+
+
+class Truth(Struct, frozen=True, array_like=True):
+    specimen: str
+    bar_type: BarType
+    cover_mm: float
+    standoff_mm: float
+
+
+class Records(Struct, frozen=True, eq=False, dict=True):
+    """`aco` is [scan, attribute, layer, component], `snr` [scan, layer, component] and `shifts_mm`, of the
+    Bx peak between layers, [scan, stage]."""
+
+    truths: list[Truth]
+    heights_mm: FloatArray
+    aco: FloatArray
+    snr: FloatArray
+    shifts_mm: FloatArray
+
+    def only(self, kept: BoolArray) -> "Records":
+        truths = [one for one, keep in zip(self.truths, kept, strict=True) if keep]
+        return Records(truths, self.heights_mm, self.aco[kept], self.snr[kept], self.shifts_mm[kept])
+
+    @cached_property
+    def distance_mm(self) -> FloatArray:
+        """From the lowest layer to the top of the bar."""
+        return np.array([one.cover_mm + one.standoff_mm for one in self.truths])
+
+    @cached_property
+    def diameter_mm(self) -> FloatArray:
+        return np.array([one.bar_type.diameter_mm for one in self.truths])
+
+    @cached_property
+    def amplitudes_ut(self) -> FloatArray:
+        return np.asarray(self.aco[:, AMPLITUDE][..., [BX, BZ]].sum(axis=2))
+
+    @property
+    def ratios(self) -> FloatArray:
+        return np.asarray(self.amplitudes_ut[:, 1:] / self.amplitudes_ut[:, :1])
+
+    @property
+    def offset_ut(self) -> FloatArray:
+        return self.aco[:, OFFSET, 0, BX]
+
+    def attributes(self, scan: int) -> Attributes:
+        return Attributes(
+            float(self.shifts_mm[scan, -1]), self.amplitudes_ut[scan], float(self.offset_ut[scan])
+        )
+
+    def configurations(self) -> Iterator[BoolArray]:
+        """The records of each bar type at each cover."""
+        numbers = granules((one.bar_type, one.cover_mm) for one in self.truths)
+        return (numbers == number for number in range(numbers.max() + 1))

@@ -1,0 +1,36 @@
+"""The shift of the Bx peak between layers after each stage of processing, for the ablation."""
+
+import numpy as np
+from scipy import signal
+
+from rebarlab.arrays import FloatArray
+from rebarlab_analysis.mfl.paper.attributes import BX, Traces, mean_shift_mm
+
+BUTTERWORTH_ORDER = 4
+CUTOFF_WAVELENGTH_MM = 10.0  # 0.2 of the Nyquist frequency at 1 mm steps
+
+
+def butterworth(position_mm: FloatArray, values: FloatArray) -> FloatArray:
+    """The paper's causal low-pass filter, which delays every peak by about 4 mm. Gaps are bridged."""
+    present = np.isfinite(values)
+    even_mm, step_mm = np.linspace(position_mm[0], position_mm[-1], len(position_mm), retstep=True)
+    even = np.interp(even_mm, position_mm[present], values[present])
+    cutoff = 2 * step_mm / CUTOFF_WAVELENGTH_MM
+    if cutoff < 1:  # coarser steps hold nothing that it would take out
+        sections = signal.butter(BUTTERWORTH_ORDER, cutoff, output="sos")
+        even = even[0] + signal.sosfilt(sections, even - even[0])
+    return np.interp(position_mm, even_mm, even)
+
+
+def stage_shifts_mm(traces: Traces) -> list[float]:
+    """In the order of `records.STAGES`. One that is not averaged is between the two lowest layers."""
+    position_mm, filtered_ut = traces.waveforms.position_mm, traces.filtered_ut[:, :, BX]
+    smooth_ut = np.transpose([butterworth(position_mm, layer) for layer in filtered_ut.T])
+
+    def highest_mm(bx_ut: FloatArray) -> FloatArray:
+        tops = np.nanargmax(traces.lobe * bx_ut, axis=0)
+        return np.where((tops > 0) & (tops < len(position_mm) - 1), position_mm[tops], np.nan)
+
+    raw, median, smooth = map(highest_mm, (traces.waveforms.field_ut[:, :, BX], filtered_ut, smooth_ut))
+    fitted = traces.peaks_mm()
+    return [mean_shift_mm(peaks) for peaks in (raw[:2], median[:2], smooth[:2], smooth, fitted[:2], fitted)]

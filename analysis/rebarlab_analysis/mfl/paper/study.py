@@ -1,0 +1,210 @@
+"""The paper's study, repeated on a calibration's own references."""
+
+import itertools
+from collections import Counter
+
+import numpy as np
+
+from rebarlab.arrays import FloatArray
+from rebarlab.methods import mfl
+from rebarlab.result import Cell, Table
+from rebarlab_analysis import association_rules, rough_sets
+from rebarlab_analysis.mfl.paper.cover_law import fit_to_amplitudes
+from rebarlab_analysis.mfl.paper.records import STAGES, Records
+from rebarlab_analysis.mfl.paper.rules import OFFSET_BINS
+from rebarlab_analysis.separation import mann_whitney_p, overlap, trend
+
+SENSITIVITY_SDS = 4.0
+REDUCTS_SHOWN = 3
+
+
+def study(records: Records) -> list[Table]:
+    return [
+        _association_rules(records),
+        _reducts(records),
+        _snr(records),
+        _ablation(records),
+        _offsets(records),
+        _cover_law(records),
+    ]
+
+
+def _short(value: float) -> float:
+    return float(f"{value:.2g}")
+
+
+def _parameters(records: Records) -> dict[str, list[float] | list[str]]:
+    return {
+        "Cover": [one.cover_mm for one in records.truths],
+        "Diameter": [one.bar_type.diameter_mm for one in records.truths],
+        "Class": [one.bar_type.steel_class for one in records.truths],
+    }
+
+
+def _attributes(records: Records) -> dict[str, FloatArray]:
+    """The lowest layer's nine."""
+    return {
+        f"{letter}(B{name})": records.aco[:, attribute, 0, component]
+        for component, name in enumerate(mfl.COMPONENTS)
+        for attribute, letter in enumerate("ACO")
+    }
+
+
+def _association_rules(records: Records) -> Table:
+    specimens, attributes = [one.specimen for one in records.truths], _attributes(records)
+    sds = {name: association_rules.worst_sd(values, specimens) for name, values in attributes.items()}
+    sens_min = {name: SENSITIVITY_SDS * sd for name, sd in sds.items() if sd is not None}
+    rules = association_rules.mine(_parameters(records), {n: attributes[n] for n in sens_min}, sens_min)
+    sole = association_rules.exclusive(rules)
+    repeats = max(2, int(np.median(list(Counter(specimens).values()))))
+    return Table(
+        "Association rules",
+        ("If this rises", "Then", "Support (%)", "Confidence (%)", "sens.min", "Exclusive"),
+        tuple(
+            (
+                rule.parameter,
+                f"{rule.attribute} {rule.change}",
+                round(100 * rule.support),
+                round(100 * rule.confidence),
+                _short(sens_min[rule.attribute]),
+                "yes" if rule in sole else "",
+            )
+            for rule in rules
+        ),
+        "From pairs of scans that differ in one parameter, for the lowest layer's amplitude A, correlation C "
+        f"and offset O. Classes rise in the order of their names. sens.min is {SENSITIVITY_SDS:g} times the "
+        f"worst SD among repeats; with {repeats} repeats, "
+        f"{association_rules.sensitivity_level(repeats, SENSITIVITY_SDS):.1%} of like pairs lie within it. "
+        "An exclusive rule's attribute follows that parameter alone.",
+    )
+
+
+def _reducts(records: Records) -> Table:
+    attributes = _attributes(records)
+    table = np.transpose([rough_sets.equal_width_bins(one, OFFSET_BINS) for one in attributes.values()])
+    specimens, names = rough_sets.granules(one.specimen for one in records.truths), list(attributes)
+    rows: list[tuple[Cell, ...]] = []
+    for parameter, values in _parameters(records).items():
+        decision = rough_sets.granules(values)
+        gamma = round(float(rough_sets.positive_region(table, decision).mean()), 2)
+        stability = rough_sets.reduct_stability(table, decision, specimens)
+        rows += [
+            (
+                parameter,
+                ", ".join(names[n] for n in reduct),
+                round(100 * stability[reduct]),
+                gamma,
+                len(stability),
+            )
+            for reduct in sorted(stability, key=lambda one: -stability[one])[:REDUCTS_SHOWN]
+            if reduct
+        ]
+    return Table(
+        "Reducts",
+        ("Parameter", "Attributes", "Stability (%)", "Gamma", "Reducts in all"),
+        tuple(rows),
+        f"The least sets of attributes, in {OFFSET_BINS} bins each, that tell the references apart as well "
+        "as all nine do. Stability is the share of 30 random sub-tables, each without a fifth of the "
+        "specimens, that have the same reduct. Gamma is in-sample, and does not score new specimens.",
+    )
+
+
+def _snr(records: Records) -> Table:
+    distance_mm = (records.distance_mm[:, None] + records.heights_mm).ravel()
+    rows: list[tuple[Cell, ...]] = []
+    for component, name in enumerate(mfl.COMPONENTS):
+        snr_db = 20 * np.log10(np.maximum(records.snr[..., component].ravel(), 1e-3))
+        ends = (np.median(snr_db[distance_mm == end]) for end in (distance_mm.min(), distance_mm.max()))
+        if found := trend(distance_mm, snr_db):
+            rows.append(
+                (f"B{name}", *(round(float(db), 1) for db in ends), round(found[0], 2), _short(found[1]))
+            )
+    return Table(
+        "SNR with distance",
+        ("Component", "Nearest (dB)", "Furthest (dB)", "Spearman rho", "p"),
+        tuple(rows),
+        "Against each layer's distance from the bar. Repeats and layers count as independent, so p is low.",
+    )
+
+
+def _apart(groups: list[FloatArray]) -> list[tuple[float, float]]:
+    """The overlap and Mann-Whitney p of each group and the next."""
+    return [(round(overlap(*pair), 3), _short(mann_whitney_p(*pair))) for pair in itertools.pairwise(groups)]
+
+
+def _ablation(records: Records) -> Table:
+    rows: list[tuple[Cell, ...]] = []
+    for (stage, bin_mm), shifts_mm in zip(STAGES.items(), records.shifts_mm.T, strict=True):
+        found = np.isfinite(shifts_mm)
+        if not found.any():
+            continue
+        shifts_mm, diameter_mm = shifts_mm[found], records.diameter_mm[found]
+        granule = rough_sets.granules(np.round(shifts_mm / bin_mm).tolist())
+        classes = rough_sets.classify(granule, rough_sets.granules(diameter_mm.tolist()))
+        apart = _apart([shifts_mm[diameter_mm == mm] for mm in np.unique(diameter_mm)])
+        rows.append(
+            (
+                stage,
+                int(found.sum()),
+                round(float(np.median(shifts_mm)), 1),
+                round(float(np.sqrt(np.mean((shifts_mm - diameter_mm) ** 2))), 2),
+                *(max(apart) if apart else (None, None)),
+                round(min(one.accuracy for one in classes), 2),
+                round(rough_sets.quality(classes), 2),
+            )
+        )
+    return Table(
+        "Peak shift by stage",
+        ("Stage", "Scans", "Median (mm)", "RMSE (mm)", "Overlap", "Mann-Whitney p", "Least alpha", "Gamma"),
+        tuple(rows),
+        "The shift of the Bx peak between layers, taken for the diameter, in the scans that hold the peaks. "
+        "Overlap and p are for the neighbouring sizes that overlap most. Alpha and gamma are in-sample, on "
+        "bins of 1 to 0.1 mm, and finer bins raise them whatever the data.",
+    )
+
+
+def _offsets(records: Records) -> Table:
+    classes = np.array([one.bar_type.steel_class for one in records.truths])
+    groups = {str(name): records.offset_ut[classes == name] for name in np.unique(classes)}
+    granule = rough_sets.equal_width_bins(records.offset_ut, OFFSET_BINS)
+    apart = [*_apart(list(groups.values())), (None, None)]
+    return Table(
+        "Offset by class",
+        ("Class", "Median (uT)", "Overlap with next", "Mann-Whitney p", "Alpha"),
+        tuple(
+            (
+                name,
+                round(float(np.median(offsets_ut)), 1),
+                *next_one,
+                round(rough_sets.approximate(granule, classes == name).accuracy, 2),
+            )
+            for (name, offsets_ut), next_one in zip(groups.items(), apart, strict=True)
+        ),
+        f"The lowest Bx of the lowest layer. Alpha is in-sample, on {OFFSET_BINS} bins.",
+    )
+
+
+def _cover_law(records: Records) -> Table:
+    errors_mm: dict[float, list[FloatArray]] = {}
+    for members in records.configurations():
+        own = records.only(members)
+        truth = own.truths[0]
+        others = records.only(np.array([one.bar_type == truth.bar_type for one in records.truths]) & ~members)
+        if len({one.cover_mm for one in others.truths}) < 2:
+            continue
+        distance_mm = others.distance_mm[:, None] + records.heights_mm
+        law = fit_to_amplitudes(distance_mm, others.amplitudes_ut)
+        found_mm = law.distance_from_amplitudes(own.amplitudes_ut, records.heights_mm)
+        scatter_ut = float(np.std(law.amplitude(distance_mm) - others.amplitudes_ut))
+        expected_mm = np.full(len(found_mm), abs(law.distance_sd_mm(own.distance_mm[0], scatter_ut)))
+        errors_mm.setdefault(truth.cover_mm, []).append(np.array([found_mm - own.distance_mm, expected_mm]))
+    return Table(
+        "Amplitude law, type known",
+        ("Cover (mm)", "Left-out RMSE (mm)", "By Eq. 16 (mm)"),
+        tuple(
+            (cover_mm, *np.sqrt(np.mean(np.hstack(parts) ** 2, axis=1)).round(2).tolist())
+            for cover_mm, parts in sorted(errors_mm.items())
+        ),
+        "Eq. 14, refitted to each bar type with one configuration left out. It needs the type to be known, "
+        "so no result uses it.",
+    )
