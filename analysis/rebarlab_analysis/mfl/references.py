@@ -5,7 +5,7 @@ from msgspec import Struct
 from rebarlab.archive import Archive
 from rebarlab.errors import InputError
 from rebarlab.methods import mfl
-from rebarlab.scan import Origin, Scan, ScanState
+from rebarlab.scan import Origin, Scan
 from rebarlab.subject import Specimen
 from rebarlab_analysis.mfl.bar_fit import prepare
 from rebarlab_analysis.mfl.bar_model import BarType
@@ -42,7 +42,7 @@ def find_candidates(archive: Archive) -> list[Candidate]:
         subject = archive.subjects.get(scan.info.subject)
         if (
             scan.info.method == mfl.METHOD
-            and scan.info.state == ScanState.COMPLETE
+            and scan.info.counts
             and mfl.Crossing.of(scan.setup) is None  # its bar has neighbours, and a cover of its own
             and isinstance(subject, Specimen)
             and subject.cover_mm
