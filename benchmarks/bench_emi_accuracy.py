@@ -1,17 +1,42 @@
 """The strength model's accuracy and safety on the measured Purdue slabs, each left out in turn."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from benchmarks.targets import Targets, require_shared_data
+from rebarlab.archive import Archive
+from rebarlab.methods.emi import SAME_ROUND_AGE_RATIO
 from rebarlab.readers import read
-from rebarlab_analysis.emi.evaluation import FIRST_DAY_H, leave_each_out, score
+from rebarlab.subject import Pour
+from rebarlab_analysis.emi.crush import first_day_tests
+from rebarlab_analysis.emi.evaluation import FIRST_DAY_H, Trial, leave_each_out, score
 
 WEAK_SLAB = "slab 7"
 TARGET_STRENGTH_MPA = 27.6
 
 
+def after_a_test(data: Archive, name: str, trial: Trial) -> tuple[int, list[float]]:
+    """How often the target is called reached, and how far the first forecast is from later lower bounds."""
+    pour, scans = data.subjects[name], data.scans_of(name)
+    assert isinstance(pour, Pour)
+    pour = replace(pour, crush_tests=first_day_tests(pour), target_strength_mpa=TARGET_STRENGTH_MPA)
+    verdicts = [result.verdict for result in trial.analyzer.assess_scans(pour, scans, scans)]
+    until_h = SAME_ROUND_AGE_RATIO * max(test.age_h for test in pour.crush_tests)
+    early = trial.analyzer.assess_subject(pour, [scan for scan in scans if scan["age"][0] <= until_h], [])
+    final = trial.analyzer.assess_subject(pour, scans, []).curves[0]
+    errors_mpa = [
+        float(np.interp(np.log(age_h), np.log(ahead.x), np.array(ahead.low, dtype=float))) - low_mpa
+        for ahead in early.curves
+        if ahead.group == "forecast"
+        for age_h, low_mpa in zip(final.x, final.low, strict=True)
+        if age_h > 2 * until_h and low_mpa is not None
+    ]
+    return sum(verdict is not None and verdict.outcome == "pass" for verdict in verdicts), errors_mpa
+
+
 def main() -> None:
-    trials = leave_each_out(read(require_shared_data() / "emi" / "purdue_slabs" / "CAI_data.h5"))
+    data = read(require_shared_data() / "emi" / "purdue_slabs" / "CAI_data.h5")
+    trials = leave_each_out(data)
     weak = trials[WEAK_SLAB]
     everything = score(*(trial.plain for trial in trials.values()))
     sound = score(*(trial.plain for name, trial in trials.items() if name != WEAK_SLAB))
@@ -40,6 +65,15 @@ def main() -> None:
     report(
         "After one crush test: highest lower bound, slab 7", highest_mpa, "MPa", at_most=TARGET_STRENGTH_MPA
     )
+    passes, errors = zip(*(after_a_test(data, *item) for item in trials.items()), strict=True)
+    report(
+        "After one crush test: target reached, slab 7",
+        passes[list(trials).index(WEAK_SLAB)],
+        "times",
+        at_most=0,
+    )
+    report("After one crush test: slabs that reach the target", sum(map(bool, passes)), "slabs")
+    report("Forecast at 24 h against later lower bounds, MAE", np.abs(np.concatenate(errors)).mean(), "MPa")
     targets.finish()
 
 

@@ -8,10 +8,12 @@ from typer import Argument, Option
 
 from rebarlab.errors import InputError
 from rebarlab_cli import options
+from rebarlab_cli.alerts import print_alert
 
 if TYPE_CHECKING:
     from rebarlab.result import Result
     from rebarlab_analysis.model_file import ModelFile
+    from rebarlab_workflows.alerts import Alert
 
 
 def analyze(
@@ -31,35 +33,56 @@ def analyze(
         ),
     ] = None,
     watch: Annotated[
-        bool, Option("--watch", help="Go on analysing the campaign's scans as they end.")
+        bool, Option("--watch", help="Go on analysing the campaign's scans as they end, and raising alerts.")
     ] = False,
+    columns: options.Columns = None,
+    scheduler: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help="Analyse the files on a dask cluster, not on this computer."),
+    ] = None,
 ) -> None:
     """Analyse files, or the scans of a campaign that lack a current result."""
     from rebarlab_analysis.model_file import load_model
 
     if bool(files) == (campaign is not None or watch):
         raise InputError("name either the files to analyse, or a campaign with --campaign DIR")
+    if not files and (columns or scheduler):
+        raise InputError("--column and --scheduler go with files, not with a campaign")
     given = [load_model(path) for path in (calibration, model) if path is not None]
     if files:
-        _analyze_files(files, given, subjects=subjects, as_json=json)
+        _analyze_files(
+            files, options.column_mapping(columns), given, scheduler, subjects=subjects, as_json=json
+        )
     else:
         _analyze_campaign(
             options.campaign_folder(campaign), given, subjects=subjects, as_json=json, watch=watch
         )
 
 
-def _analyze_files(files: list[Path], given: list["ModelFile"], *, subjects: bool, as_json: bool) -> None:
+def _analyze_files(
+    files: list[Path],
+    columns: dict[str, str],
+    given: list["ModelFile"],
+    scheduler: str | None,
+    *,
+    subjects: bool,
+    as_json: bool,
+) -> None:
     from rebarlab.readers import read
     from rebarlab.transfer import merge_archives
-    from rebarlab_workflows.analysis import analyze
+    from rebarlab_workflows.analysis import WORTH_SPREADING_S, analyze
     from rebarlab_workflows.models import Models
+    from rebarlab_workflows.parallel import all_cores
 
     show = _printer(as_json)
-    archives = [read(path) for path in files]
+    archives = [read(path, columns) for path in files]
     merged = merge_archives(archives)
     for unused in (m.card for m in given if all(scan.info.method != m.card.method for scan in merged.scans)):
         raise InputError(f"{unused.name!r} is for {unused.method} scans, and the files hold none")
-    analysis = analyze(merged, Models(given=given))
+    with all_cores(scheduler):
+        analysis = analyze(
+            merged, Models(given=given), worth_spreading_s=0 if scheduler else WORTH_SPREADING_S
+        )
     if subjects:
         for result in analysis.subjects:
             show(result, None, "all scans")
@@ -84,13 +107,17 @@ def _analyze_campaign(
         if (result.scan is None) == subjects:
             show(result, None, f"scan {result.scan}" if result.scan else "all scans")
 
+    def on_alert(alert: "Alert") -> None:
+        if not as_json:  # those lines are all results
+            print_alert(alert, as_json=False)
+
     with connect(existing_campaign(folder)) as client:
         for model in given:
             use_model(client.campaign, model)
         if not watch:
-            analyst.catch_up(client, on_result)
+            analyst.catch_up(client, on_result, on_alert)
             return
-    analyst.watch(client.campaign, on_result)
+    analyst.watch(client.campaign, on_result, on_alert)
 
 
 def _printer(as_json: bool) -> Callable[["Result", str | None, str], None]:

@@ -11,6 +11,7 @@ from rebarlab.arrays import ComplexArray, FloatArray
 from rebarlab.scan import Instrument
 from rebarlab.steps import Sweep
 from rebarlab_drivers.errors import InstrumentError
+from rebarlab_drivers.impedance import Analyser
 
 # SCPI writes infinity as 9.9E37, and not-a-number as 9.91E37.
 SCPI_OVERLOAD = 9e37
@@ -27,7 +28,7 @@ class E4990AConfig(Struct, frozen=True, forbid_unknown_fields=True, tag="e4990a"
     termination: str = "\n"
     timeout_s: Annotated[float, Meta(gt=0, le=600)] = 5.0
 
-    def open(self) -> "E4990A":
+    def open(self) -> Analyser:
         return E4990A(self)
 
 
@@ -65,7 +66,6 @@ class E4990A:
         return SWEEP_TIME_MARGIN * sweep.seconds + self._config.timeout_s
 
     def sweep(self, sweep: Sweep) -> ComplexArray:
-        """Resistance plus j reactance, in ohms. An overloaded point is NaN."""
         # Set up each time: over a year of monitoring, someone will use the front panel between two rounds.
         self._query(";".join(_settings(sweep)) + ";*OPC?")
         self._raise_queued_errors()

@@ -1,26 +1,49 @@
-"""Keeping a campaign's results up to date with its scans, subjects and models."""
+"""Keeping a campaign's results up to date with its scans, subjects and models, and raising its alerts."""
 
+import logging
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
+
+from msgspec import structs
 
 from rebarlab.catalogue import Catalogue
 from rebarlab.client import Client
 from rebarlab.errors import NoDaemonError, RebarlabError
+from rebarlab.job import Job
 from rebarlab.messages import JobChanged, ScanChanged, SubjectSaved
 from rebarlab.result import Result
 from rebarlab.scan import Scan, ScanInfo, ScanState
 from rebarlab.store import load_scan
-from rebarlab_workflows.analysis import analyze_subject, are_current, failed_result
+from rebarlab.subject import Subject
+from rebarlab_workflows import alert_rules
+from rebarlab_workflows.alert_command import RETRY_AFTER, send_pending
+from rebarlab_workflows.alerts import Alert, Alerts
+from rebarlab_workflows.analysis import all_rejected, analyze_subject, are_current, failed_result
 from rebarlab_workflows.models import Models
 
 _POLL_S = 0.25
+_SEND_EVERY_S = 2.0
+# Long enough for a service manager to start the daemon again.
+DAEMON_GONE_AFTER_S = 300.0
+
+OnAlert = Callable[[Alert], None]
+
+log = logging.getLogger(__name__)
 
 
 class Analyst:
-    def __init__(self, client: Client, models: Models, on_result: Callable[[Result], None]) -> None:
+    def __init__(
+        self,
+        client: Client,
+        models: Models,
+        on_result: Callable[[Result], None],
+        on_alert: OnAlert = lambda alert: None,
+    ) -> None:
         self._client = client
+        self._alerts, self._on_alert = Alerts(client.campaign), on_alert
         self._models = models
         self._on_result = on_result
         self._catalogue = Catalogue()
@@ -39,11 +62,19 @@ class Analyst:
     def step(self) -> bool:
         """Take in what has changed and analyse one subject, the latest first. False if there was none."""
         for event in self._follower.poll(0 if self._stale else _POLL_S):
+            if (
+                isinstance(event, ScanChanged)
+                and (known := self._catalogue.scans.get(event.info.id))
+                and known.subject != event.info.subject
+            ):
+                self._mark_stale(known.subject)
             self._catalogue.apply(event)
+            if isinstance(event, JobChanged) and event.job.fault and not event.job.state.is_final:
+                self._raise([alert_rules.job_fault(event.job, self._origin)])
             match event:
                 case SubjectSaved(subject=subject):
                     self._mark_stale(subject.name)
-                case ScanChanged(info=info) if info.state is ScanState.COMPLETE:
+                case ScanChanged(info=info) if info.state in (ScanState.COMPLETE, ScanState.MISSED):
                     self._mark_stale(info.subject)
                 case JobChanged(job=job) if not job.state.is_final and job.method not in self._warm:
                     self._warm.add(job.method)
@@ -59,6 +90,17 @@ class Analyst:
         self._update(self._stale.popitem()[0])
         return True
 
+    def daemon_is_gone(self) -> None:
+        """Tell of the jobs that were waiting for a scheduled scan, since nobody is watching those."""
+        waiting: list[Job] = [
+            job for job in self._catalogue.jobs.values() if job.next_at and not job.state.is_final
+        ]
+        self._raise(alert_rules.daemon_gone(job, self._origin) for job in waiting)
+
+    def _raise(self, alerts: Iterable[Alert]) -> None:
+        for alert in self._alerts.add(alerts):
+            self._on_alert(alert)
+
     def _mark_stale(self, name: str) -> None:
         self._stale.pop(name, None)
         self._stale[name] = None
@@ -67,7 +109,12 @@ class Analyst:
         subject, infos = self._catalogue.subjects[name], self._catalogue.complete_scans_of(name)
         in_force = self._catalogue.results
         overall = in_force.get((name, None))
-        if not infos or (
+        self._raise(alert_rules.missed_scans(self._catalogue.scans_of(name)))
+        if not infos:
+            if overall is not None and overall.values:
+                self._store(subject, [], [all_rejected(self._some_scan_of(name))])
+            return
+        if (
             overall is not None
             and all((name, info.id) in in_force for info in infos)
             and are_current(subject, infos, self._models, overall.id)
@@ -77,8 +124,26 @@ class Analyst:
         if scans:
             results += analyze_subject(subject, scans, self._models, self._stored)
         self._results = {result.id: result for result in results}
+        self._store(subject, scans, results)
+
+    def _some_scan_of(self, name: str) -> ScanInfo:
+        """Or, if they have all been moved, a stand-in with the method and origin of the subject's result."""
+        if scans := self._catalogue.scans_of(name):
+            return scans[-1]
+        old = self._client.results(name, None)[-1]
+        known = {"subject": name, "method": old.method, "origin": old.origin}
+        return structs.replace(next(iter(self._catalogue.scans.values())), **known)
+
+    def _store(self, subject: Subject, scans: list[Scan], results: list[Result]) -> None:
+        """Alerts first: once the results are stored, nothing would look at them again after a crash."""
+        by_scan = {result.scan: result for result in results}
+        is_taken_here = any(info.job is not None for info in self._catalogue.scans_of(subject.name))
+        if is_taken_here and (overall := by_scan.get(None)) and overall.method in alert_rules.METHOD_RULES:
+            taken = [(scan, by_scan[scan.info.id]) for scan in scans if scan.info.job is not None]
+            earlier = [alert for alert in self._alerts.all() if alert.subject == subject.name]
+            self._raise(alert_rules.METHOD_RULES[overall.method](subject, taken, overall, earlier))
         for result in results:
-            previous = in_force.get((name, result.scan))
+            previous = self._catalogue.results.get((subject.name, result.scan))
             if previous is None or previous.id != result.id:
                 self._client.add_result(result)
                 self._on_result(result)
@@ -88,7 +153,8 @@ class Analyst:
         loaded, failures = {}, []
         for info in infos:
             try:
-                loaded[info.id] = self._scans.get(info.id) or load_scan(self._client, info)
+                scan = self._scans.get(info.id) or load_scan(self._client, info)
+                loaded[info.id] = structs.replace(scan, info=info)
             except NoDaemonError:
                 raise
             except RebarlabError as error:
@@ -106,25 +172,48 @@ class Analyst:
         return None
 
 
-def catch_up(client: Client, on_result: Callable[[Result], None] = lambda result: None) -> None:
+def catch_up(
+    client: Client,
+    on_result: Callable[[Result], None] = lambda result: None,
+    on_alert: OnAlert = lambda alert: None,
+) -> None:
     """Analyse whatever lacks a current result, then return."""
-    analyst = Analyst(client, Models(client.campaign), on_result)
+    analyst = Analyst(client, Models(client.campaign), on_result, on_alert)
     try:
         while analyst.step():
             pass
     finally:
         analyst.close()
+    send_pending(Alerts(client.campaign))
 
 
-def watch(campaign: Path, on_result: Callable[[Result], None]) -> None:
+def watch(
+    campaign: Path, on_result: Callable[[Result], None], on_alert: OnAlert = lambda alert: None
+) -> None:
     """Analyse each scan as it is completed, for ever. If the daemon goes, wait for it to come back."""
-    models = Models(campaign)
+    models, analyst, heard_at = Models(campaign), None, time.monotonic()
+    threading.Thread(target=_keep_sending, args=(Alerts(campaign),), daemon=True).start()
     while True:
         with suppress(NoDaemonError), Client(campaign) as client:
-            analyst = Analyst(client, models, on_result)
+            analyst = Analyst(client, models, on_result, on_alert)
             try:
                 while True:
                     analyst.step()
+                    heard_at = time.monotonic()
             finally:
                 analyst.close()
+        if analyst is not None and time.monotonic() - heard_at > DAEMON_GONE_AFTER_S:
+            analyst.daemon_is_gone()
+            analyst = None
         time.sleep(_POLL_S)
+
+
+def _keep_sending(alerts: Alerts) -> None:
+    """In a thread of its own, so that a slow command holds up no result."""
+    while True:
+        try:
+            send_pending(alerts)
+        except (RebarlabError, OSError) as error:
+            log.warning("alerts cannot be sent: %s", error)
+            time.sleep(RETRY_AFTER.total_seconds())
+        time.sleep(_SEND_EVERY_S)

@@ -7,13 +7,9 @@ from statistics import fmean
 import numpy as np
 
 from rebarlab.arrays import BoolArray, FloatArray
-from rebarlab.methods.emi import SAME_ROUND_AGE_RATIO
+from rebarlab.methods.emi import CRUSH_TEST_AGE_H, EARLIEST_CALIBRATION_AGE_H, SAME_ROUND_AGE_RATIO
 from rebarlab.subject import CrushTest, Location, Pour
 from rebarlab_analysis.emi.sweeps import Sweeps
-
-USUAL_TEST_AGE_H = 24.0
-# Before this, strength depends more on when the concrete set than on what the mix will reach.
-EARLIEST_CALIBRATION_AGE_H = 12.0
 
 
 def merged(tests: Iterable[CrushTest]) -> list[CrushTest]:
@@ -72,7 +68,7 @@ def first_day_tests(pour: Pour) -> tuple[CrushTest, ...]:
     """The test nearest 24 h at each location, as a lab would enter it: for trying the correction out."""
     tests = [test for test in merged(pour.crush_tests) if calibrates(test)]
     nearest = [
-        min(own, key=lambda test: abs(np.log(test.age_h / USUAL_TEST_AGE_H)))
+        min(own, key=lambda test: abs(np.log(test.age_h / CRUSH_TEST_AGE_H)))
         for location in Location
         if (own := [test for test in tests if test.location is location])
     ]

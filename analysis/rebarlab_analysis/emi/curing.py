@@ -1,6 +1,6 @@
 """From single sweeps to a pour's strength at one place and age, using nothing that came later."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -17,7 +17,11 @@ SENSORS_TO_SCREEN_A_MIX = 5
 
 
 class Estimate(Struct, frozen=True):
-    """`doubts` say why the training does not cover it. `calibrated_by` is the crush test behind it."""
+    """`doubts` say why the training does not cover it. `calibrated_by` is the crush test behind it.
+
+    The strength is that of the weakest `spot`, which has `sensors`. Its interval is for the `fewest_sensors`
+    of any spot, so that the lower bound holds for them all.
+    """
 
     location: Location
     age_h: float
@@ -25,6 +29,10 @@ class Estimate(Struct, frozen=True):
     sensors: int
     doubts: tuple[str, ...]
     calibrated_by: CrushTest | None
+    spot: str
+    fewest_sensors: int
+    uncorrected_mpa: float
+    own_range_mpa: tuple[float, float]
 
 
 class Curing:
@@ -36,7 +44,9 @@ class Curing:
         estimate_sweeps: Callable[[IntArray], FloatArray],
         limits: Limits,
         tests: Iterable[CrushTest],
+        spots: Sequence[str],
     ) -> None:
+        self._spots = spots
         self._sweeps, self._estimate_sweeps, self._limits = sweeps, estimate_sweeps, limits
         self._tests = crush.merged(test for test in tests if not test.check_only)
         self._usable = sweeps.usable
@@ -58,11 +68,31 @@ class Curing:
         location, age_h = self._sweeps.location(row), float(self._sweeps.age_h[row])
         key = (location, age_h, float(self._sweeps.window_h[row, 0]))
         if key not in self._estimates:
-            pool = self._pool(row)
-            strength_mpa, test = self._corrected(location, age_h, float(self.own_mpa(pool).mean()))
-            doubts = self._range_doubts(pool) + (() if test else self._mix_doubts(age_h))
-            self._estimates[key] = Estimate(location, age_h, strength_mpa, len(pool), doubts, test)
+            self._estimates[key] = self._of_pool(self._pool(row), location, age_h)
         return self._estimates[key]
+
+    def _of_pool(self, pool: IntArray, location: Location, age_h: float) -> Estimate:
+        names = self._spots if location is Location.IN_PLACE and len(self._spots) > 1 else [""]
+        own_mpa = self.own_mpa(pool)
+        by_spot = {name: own_mpa[self._sweeps.spot[pool] == number] for number, name in enumerate(names)}
+        heard = {name: mpa for name, mpa in by_spot.items() if len(mpa)}
+        uncorrected_mpa, weakest = min((float(mpa.mean()), name) for name, mpa in heard.items())
+        strength_mpa, test = self.corrected(location, age_h, uncorrected_mpa)
+        doubts = self._range_doubts(pool) + (() if test else self._mix_doubts(age_h))
+        if silent := [name or "the unnamed spot" for name in names if name not in heard]:
+            doubts += (f"No usable sweep comes from {', '.join(silent)}, which may be the weakest place.",)
+        return Estimate(
+            location=location,
+            age_h=age_h,
+            strength_mpa=strength_mpa,
+            sensors=len(heard[weakest]),
+            doubts=doubts,
+            calibrated_by=test,
+            spot=weakest,
+            fewest_sensors=min(map(len, heard.values())),
+            uncorrected_mpa=uncorrected_mpa,
+            own_range_mpa=(float(own_mpa.min()), float(own_mpa.max())),
+        )
 
     def history(self, location: Location) -> list[Estimate]:
         """One estimate for each round that has a usable sweep at the location."""
@@ -79,7 +109,7 @@ class Curing:
         recent = rows[(ages_h >= sweeps.window_h[row, 0]) & (ages_h <= sweeps.age_h[row])][::-1]
         return np.asarray(recent[np.unique(sweeps.channel[recent], return_index=True)[1]])
 
-    def _corrected(self, location: Location, age_h: float, now_mpa: float) -> tuple[float, CrushTest | None]:
+    def corrected(self, location: Location, age_h: float, now_mpa: float) -> tuple[float, CrushTest | None]:
         """The location's latest test governs. A later one from the other location can only lower it."""
         candidates_mpa: list[float] = []
         calibrated_by = None

@@ -7,14 +7,15 @@ from msgspec import Struct, structs
 
 from rebarlab.archive import Archive
 from rebarlab.arrays import BoolArray, FloatArray
+from rebarlab.methods.emi import CRUSH_TEST_AGE_H
 from rebarlab.result import Cell, Table
 from rebarlab.subject import CrushTest, Location
 from rebarlab_analysis.analyzer import Analyzer
-from rebarlab_analysis.emi import crush
+from rebarlab_analysis.emi import crush, regression
 from rebarlab_analysis.emi.analyzer import CYLINDER_STRENGTH, STRENGTH, load
-from rebarlab_analysis.emi.evidence import rounded
+from rebarlab_analysis.emi.evidence import OWN_STRENGTH, rounded
 from rebarlab_analysis.emi.sweeps import gather
-from rebarlab_analysis.emi.training import MIN_POURS, LabelledPour, Progress, labelled_pours, train_on
+from rebarlab_analysis.emi.training import MIN_POURS, Fit, LabelledPour, Progress, labelled_pours, train_on
 
 FIRST_DAY_H = 27.0
 ALL_POURS = "All pours"
@@ -55,17 +56,21 @@ class Trial(Struct, frozen=True, eq=False):
     corrected: Outcome
 
 
-def evaluate(data: Archive, *, progress: Progress | None = None) -> tuple[Table, ...]:
-    return tables(leave_each_out(data, progress=progress))
+def evaluate(
+    data: Archive, *, progress: Progress | None = None, fit: Fit = regression.fit
+) -> tuple[Table, ...]:
+    return tables(leave_each_out(data, progress=progress, fit=fit))
 
 
-def leave_each_out(data: Archive, *, progress: Progress | None = None) -> dict[str, Trial]:
+def leave_each_out(
+    data: Archive, *, progress: Progress | None = None, fit: Fit = regression.fit
+) -> dict[str, Trial]:
     """Members, limits and intervals are all chosen again without the pour that they are tried on."""
     pours = labelled_pours(data, MIN_POURS + 1)
     trials = {}
     for done, pour in enumerate(pours, start=1):
         others = [other for other in pours if other is not pour]
-        analyzer = load(train_on(others, name=f"without {pour.pour.name}"))
+        analyzer = load(train_on(others, name=f"without {pour.pour.name}", fit=fit))
         tests = crush.first_day_tests(pour.pour)
         trials[pour.pour.name] = Trial(analyzer, outcome(analyzer, pour), outcome(analyzer, pour, tests))
         if progress:
@@ -90,7 +95,7 @@ def outcome(analyzer: Analyzer, pour: LabelledPour, tests: Sequence[CrushTest] |
             value = assessment.values.get(CYLINDER_STRENGTH, value)
         sensors = assessment.tables[0]
         line = next(line for line in sensors.rows if line[0] == sweeps.channel[row])
-        told.append((value.value, value.low, value.high, line[sensors.columns.index("MPa")]))
+        told.append((value.value, value.low, value.high, line[sensors.columns.index(OWN_STRENGTH)]))
     return Outcome(sweeps.age_h[scored], truth_mpa[scored], *np.array(told, dtype=float).reshape(-1, 4).T)
 
 
@@ -128,7 +133,7 @@ def tables(trials: dict[str, Trial]) -> tuple[Table, ...]:
         _table(
             "After one crush test",
             {name: trial.corrected for name, trial in trials.items()},
-            f"Each location's test nearest {crush.USUAL_TEST_AGE_H:g} h is entered. Later rounds count.",
+            f"Each location's test nearest {CRUSH_TEST_AGE_H:g} h is entered. Later rounds count.",
         ),
     )
 

@@ -8,9 +8,12 @@ import numpy as np
 from rebarlab.arrays import FloatArray
 from rebarlab.result import Cell, Curve, Table, Value
 from rebarlab.subject import CrushTest, Location
-from rebarlab_analysis.emi import crush, spectrum
+from rebarlab_analysis.emi import crush
 from rebarlab_analysis.emi.health import State
 from rebarlab_analysis.emi.sweeps import Sweeps
+
+SENSORS = "Sensors"
+OWN_STRENGTH = "Own (MPa)"
 
 Row = tuple[Cell, ...]
 
@@ -19,39 +22,37 @@ def rounded(number: float, digits: int) -> float | None:
     return round(float(number), digits) if math.isfinite(number) else None
 
 
-def sensor_rows(sweeps: Sweeps, own_mpa: FloatArray) -> list[Row]:
-    resistance, baseline = sweeps.impedance_ohm.real, sweeps.baseline_ohm.real
-    with np.errstate(all="ignore"):  # a dead sensor's row is shown too, with blanks
-        conductance = spectrum.conductance_s(sweeps.impedance_ohm)
-        conductance[np.isin(sweeps.state, (State.SHORTED, State.OPEN))] = np.nan
-        numbers = (
-            (sweeps.temperature_c, 1),
-            (spectrum.rmsd_percent(resistance, baseline), 1),
-            (spectrum.mapd_percent(resistance, baseline), 1),
-            (spectrum.correlation_deviation(resistance, baseline), 3),
-            (spectrum.resonance_hz(conductance, spectrum.FIRST_RESONANCE_BAND_HZ) / 1e3, 1),
-            (spectrum.resonance_hz(conductance, spectrum.SECOND_RESONANCE_BAND_HZ) / 1e3, 1),
-            (own_mpa, 1),
-        )
+def listed(numbers: FloatArray, digits: int) -> tuple[float | None, ...]:
+    return tuple(number if math.isfinite(number) else None for number in numbers.round(digits).tolist())
+
+
+def sensor_rows(sweeps: Sweeps, own_mpa: FloatArray, changes: FloatArray) -> list[Row]:
+    numbers = zip((own_mpa, sweeps.temperature_c, *changes.T), (1, 1, 1, 1, 3, 1, 1), strict=True)
+    columns = [listed(column, digits) for column, digits in numbers]
     return [
         (
             int(sweeps.channel[row]),
             None if sweeps.state[row] == State.UNLISTED else sweeps.location(row).value,
-            *(rounded(column[row], digits) for column, digits in numbers),
             State(sweeps.state[row]).label,
+            *(column[row] for column in columns),
         )
         for row in range(len(sweeps))
     ]
 
 
 def sensor_table(rows: Iterable[Row]) -> Table:
+    changes = ("RMSD (%)", "MAPD (%)", "CCD", "f1 (kHz)", "f2 (kHz)")
     return Table(
-        "Sensors",
-        ("Channel", "Location", "°C", "RMSD %", "MAPD %", "CCD", "f1 kHz", "f2 kHz", "MPa", "State"),
+        SENSORS,
+        ("Channel", "Location", "State", OWN_STRENGTH, "Temp. (°C)", *changes),
         tuple(sorted(rows, key=lambda row: int(row[0] or 0))),
-        "RMSD, MAPD and correlation deviation (CCD) compare the resistance with the baseline's. "
-        "f1 and f2 are the resonances. MPa is the sensor's own estimate, before any crush test corrects it.",
+        "Own is the sensor's own estimate, before any crush test corrects it. RMSD, MAPD and correlation "
+        "deviation (CCD) compare the resistance with the baseline's. f1 and f2 are the resonances.",
     )
+
+
+def baseline_curve(channel: int, frequencies_hz: FloatArray, resistance_ohm: FloatArray) -> Curve:
+    return Curve("baseline", str(channel), tuple((frequencies_hz / 1e3).tolist()), listed(resistance_ohm, 2))
 
 
 def strength_curve(location: Location, ages_h: Sequence[float], values: Sequence[Value]) -> Curve:
@@ -76,7 +77,12 @@ def crush_table(tests: Iterable[CrushTest], curves: Mapping[Location, Curve]) ->
         rows.append((round(test.age_h, 2), test.location.value, *(rounded(n, 1) for n in numbers), use))
     return Table(
         "Crush tests",
-        ("Age h", "Location", "Crushed MPa", "Estimate MPa", "Low", "High", "Error", "Use"),
+        (
+            "Age (h)",
+            "Location",
+            *(f"{name} (MPa)" for name in ("Crushed", "Estimate", "Low", "High", "Error")),
+            "Use",
+        ),
         tuple(rows),
         "The estimate is read off the strength curve. A test that corrects it cannot also check it, "
         "so only the check-only tests show its accuracy.",

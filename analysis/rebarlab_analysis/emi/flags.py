@@ -2,19 +2,21 @@
 
 import numpy as np
 
+from rebarlab.methods.emi import CRUSH_TEST_AGE_H, EARLIEST_CALIBRATION_AGE_H
 from rebarlab.result import Flag
-from rebarlab_analysis.emi.crush import EARLIEST_CALIBRATION_AGE_H, USUAL_TEST_AGE_H
-from rebarlab_analysis.emi.health import ADVICE, State
+from rebarlab_analysis.emi.health import ADVICE, State, has_temperature
 from rebarlab_analysis.emi.sweeps import Sweeps
 
 CYLINDER_OUT_OF_RANGE = "cylinder_out_of_range"
 CONTRADICTED = "contradicted"
+FROST = "frost"
+FREEZING_C = 0.0
 
 BASELINE = Flag("baseline", "This is the baseline round. Strengths begin with the next one.")
 UNCALIBRATED = Flag(
     "uncalibrated",
     "The model can overrate a weak mix by a factor of two or more, so pass nothing on this estimate. "
-    f"Enter a crush test of this pour at about {USUAL_TEST_AGE_H:g} h: "
+    f"Enter a crush test of this pour at about {CRUSH_TEST_AGE_H:g} h: "
     f"it counts from {EARLIEST_CALIBRATION_AGE_H:g} h on, once there are rounds on both sides of it.",
 )
 TRAINED_ON_POUR = Flag(
@@ -23,6 +25,11 @@ TRAINED_ON_POUR = Flag(
     "To judge the model, train it without this pour.",
 )
 NOT_A_POUR = Flag("not_a_pour", "Strength is worked out for pours only. Record these scans under a pour.")
+
+NOT_IN_OHMS = Flag(
+    "not_in_ohms",
+    "The instrument was not calibrated, so these values are not in ohms. Calibrate it on a resistor.",
+)
 
 # Advice for `out_of_range`, where no strength is given at all.
 OTHER_SENSORS = (
@@ -34,6 +41,16 @@ OTHER_ORIGIN = (
     "Choose a model that was trained on sweeps of this origin."
 )
 OTHER_FREQUENCIES = "Sweep from 10 to 500 kHz, in steps of 5 kHz or less, as the model needs."
+
+
+def frost_flags(sweeps: Sweeps) -> list[Flag]:
+    frozen = has_temperature(sweeps.temperature_c) & (sweeps.temperature_c <= FREEZING_C)
+    if not frozen.any():
+        return []
+    coldest_c = sweeps.temperature_c[frozen].min()
+    return [
+        Flag(FROST, f"The concrete is at {coldest_c:.1f} °C. Frost harms it while it is young: protect it.")
+    ]
 
 
 def sensor_flags(sweeps: Sweeps) -> list[Flag]:

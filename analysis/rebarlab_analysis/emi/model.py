@@ -2,15 +2,21 @@
 
 import functools
 from importlib import resources
+from typing import Any
 
 import msgspec
+import numpy as np
 from msgspec import Struct, structs
+from numpy.typing import NDArray
 
 from rebarlab.arrays import FloatArray
 from rebarlab.errors import InputError, require_known_format
+from rebarlab.result import Description
 from rebarlab_analysis.emi.coverage import Envelope, Limits
 from rebarlab_analysis.emi.intervals import Intervals
+from rebarlab_analysis.emi.network import Design, Network
 from rebarlab_analysis.emi.regression import VIEWS, Ensemble, Member, Projection
+from rebarlab_analysis.emi.target import Gain
 from rebarlab_analysis.model_file import ModelFile, load_model
 
 # Raise it when the features, or the meaning of any stored number, change.
@@ -18,12 +24,17 @@ FORMAT = 1
 DEFAULT_FILE = "default/purdue.npz"
 
 
+Regressor = Ensemble | Network
+
+
 class StrengthModel(Struct, frozen=True, eq=False):
-    ensemble: Ensemble
+    regressor: Regressor
     envelope: Envelope
     limits: Limits
     intervals: Intervals
+    gain: Gain
     fingerprints: FloatArray
+    left_out: Description  # how it did on each training pour, without that pour
 
 
 class _Versioned(Struct):
@@ -31,35 +42,53 @@ class _Versioned(Struct):
 
 
 class _Settings(_Versioned):
-    members: tuple[Member, ...]
     limits: Limits
     intervals: Intervals
+    gain: Gain
+    left_out: Description
+    members: tuple[Member, ...] = ()
+    design: Design | None = None
+    study: Description = Description()
 
 
-def pack(model: StrengthModel) -> tuple[bytes, dict[str, FloatArray]]:
+def pack(model: StrengthModel) -> tuple[bytes, dict[str, NDArray[Any]]]:
     """The settings and the arrays of a `ModelFile`."""
-    arrays = {"weights": model.ensemble.weights, "fingerprints": model.fingerprints}
-    parts: dict[str, Struct] = {f"view{view}": part for view, part in enumerate(model.ensemble.projections)}
-    for prefix, part in (parts | {"envelope": model.envelope}).items():
+    settings = _Settings(FORMAT, model.limits, model.intervals, model.gain, model.left_out)
+    arrays: dict[str, NDArray[Any]] = {"fingerprints": model.fingerprints}
+    parts: dict[str, Struct] = {"envelope": model.envelope}
+    if isinstance(regressor := model.regressor, Network):
+        settings.design, settings.study = regressor.design, regressor.study
+        arrays["onnx"] = np.frombuffer(regressor.onnx, np.uint8)
+    else:
+        settings.members, arrays["weights"] = regressor.members, regressor.weights
+        parts |= {f"view{view}": part for view, part in enumerate(regressor.projections)}
+    for prefix, part in parts.items():
         arrays |= {f"{prefix}_{name}": array for name, array in structs.asdict(part).items()}
-    settings = _Settings(FORMAT, model.ensemble.members, model.limits, model.intervals)
     return msgspec.json.encode(settings), arrays
+
+
+def _regressor(settings: _Settings, arrays: dict[str, NDArray[Any]]) -> Regressor:
+    if settings.design is not None:
+        return Network(settings.design, arrays["onnx"].tobytes(), settings.study)
+    projections = tuple(
+        Projection(*(arrays[f"view{view}_{name}"] for name in Projection.__struct_fields__))
+        for view in range(VIEWS)
+    )
+    return Ensemble(projections, settings.members, arrays["weights"])
 
 
 def unpack(file: ModelFile) -> StrengthModel:
     require_known_format(file.decode_settings(_Versioned).format, FORMAT, f"the model {file.card.name!r}")
     settings, arrays = file.decode_settings(_Settings), file.arrays
     try:
-        projections = tuple(
-            Projection(*(arrays[f"view{view}_{name}"] for name in Projection.__struct_fields__))
-            for view in range(VIEWS)
-        )
         return StrengthModel(
-            Ensemble(projections, settings.members, arrays["weights"]),
+            _regressor(settings, arrays),
             Envelope(arrays["envelope_mean"], arrays["envelope_whitening"]),
             settings.limits,
             settings.intervals,
+            settings.gain,
             arrays["fingerprints"],
+            settings.left_out,
         )
     except KeyError as error:
         raise InputError(f"the model {file.card.name!r} lacks the array {error}: train it again") from error

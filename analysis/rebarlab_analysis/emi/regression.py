@@ -16,7 +16,8 @@ from rebarlab_analysis.emi.sweeps import Sweeps
 
 WAVES = 512
 SEED = 0
-VIEWS = 2
+VIEW_NAMES = ("resonances and capacitance", "binned spectrum")
+VIEWS = len(VIEW_NAMES)
 LENGTH_SCALES = (2.0, 5.0, 12.0)
 NOISE_LEVELS = (0.036, 0.36, 3.6)  # variance, at a length scale of 1
 KEPT_SHARE = 0.2
@@ -27,6 +28,7 @@ LOG_OFFSET_MPA = 3.0
 MIN_STRENGTH_MPA = 0.1
 FIT_STEPS = VIEWS * len(LENGTH_SCALES)
 
+SCALE_NAMES = ("linear", "root", "log")
 _Map = Callable[[FloatArray], FloatArray]
 _SCALES: tuple[tuple[_Map, _Map], ...] = (
     (lambda mpa: mpa, lambda fitted: fitted),
@@ -73,7 +75,11 @@ class Ensemble(Struct, frozen=True, eq=False):
 
 
 def fit(
-    sweeps: Sweeps, labels_mpa: FloatArray, pours: IntArray, pools: IntArray, step_done: Callable[[], None]
+    sweeps: Sweeps,
+    labels_mpa: FloatArray,
+    pours: IntArray,
+    pools: IntArray,
+    progress: Callable[[int, int], None],
 ) -> tuple[Ensemble, FloatArray]:
     """The ensemble, and each sweep's estimate from members that were fitted and chosen without its pour.
 
@@ -99,7 +105,7 @@ def fit(
                     members.append(Member(view, length, noise, scale))
                     weights.append(solution[:, scale])
                     left_out.append(_to_mpa(members[-1], fitted[:, scale]))
-            step_done()
+            progress(len(members) // (len(NOISE_LEVELS) * len(_SCALES)), FIT_STEPS)
 
     estimates = np.array(left_out)
     sizes = np.bincount(pools)[pools]

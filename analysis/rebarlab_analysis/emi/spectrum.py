@@ -54,16 +54,20 @@ def capacitance_nf(impedance_ohm: ComplexArray) -> FloatArray:
     return np.asarray(-1e9 * impedance_ohm.imag / np.abs(impedance_ohm) ** 2 / (2 * np.pi * FREQUENCIES_HZ))
 
 
-def in_band(values: FloatArray, band_hz: tuple[float, float]) -> FloatArray:
-    return values[..., (band_hz[0] <= FREQUENCIES_HZ) & (band_hz[1] >= FREQUENCIES_HZ)]
+def in_band(
+    values: FloatArray, band_hz: tuple[float, float], frequencies_hz: FloatArray = FREQUENCIES_HZ
+) -> FloatArray:
+    return values[..., (band_hz[0] <= frequencies_hz) & (band_hz[1] >= frequencies_hz)]
 
 
-def resonance_hz(conductance: FloatArray, band_hz: tuple[float, float]) -> FloatArray:
+def resonance_hz(
+    conductance: FloatArray, band_hz: tuple[float, float], frequencies_hz: FloatArray = FREQUENCIES_HZ
+) -> FloatArray:
     """The centroid of the upper half of the band's conductance.
 
     A peak splits into several as concrete hardens, and the highest sample would jump between them.
     """
-    values = in_band(conductance, band_hz)
+    values = in_band(conductance, band_hz, frequencies_hz)
     halfway = (values.max(axis=-1, keepdims=True) + values.min(axis=-1, keepdims=True)) / 2
     weights = np.maximum(values - halfway, _TINY**2)
-    return np.asarray(weights @ in_band(FREQUENCIES_HZ, band_hz) / weights.sum(axis=-1))
+    return np.asarray(weights @ in_band(frequencies_hz, band_hz, frequencies_hz) / weights.sum(axis=-1))

@@ -14,8 +14,9 @@ from rebarlab.methods import emi
 from rebarlab.methods.emi import SAME_ROUND_AGE_RATIO
 from rebarlab.readers.purdue import BASELINE_AGE_H, round_numbers
 from rebarlab.scan import Scan
-from rebarlab.subject import Location, Pour
+from rebarlab.subject import Location, Pour, Sensor
 from rebarlab_analysis.emi import health, spectrum
+from rebarlab_analysis.emi.cables import Cables
 from rebarlab_analysis.emi.health import State
 
 _NO_FREQUENCIES = emi.layout(())
@@ -27,6 +28,7 @@ class Sweeps(Struct, frozen=True, eq=False):
     scan: IntArray  # position among the scans that were gathered
     channel: IntArray
     in_place: BoolArray
+    spot: IntArray  # position in `spots(pour)`
     is_baseline: BoolArray
     age_h: FloatArray
     window_h: FloatArray  # the first and last age that count as the same round as this sweep
@@ -53,6 +55,12 @@ class Sweeps(Struct, frozen=True, eq=False):
     def usable(self) -> BoolArray:
         return np.asarray((self.state == State.GOOD) & ~self.is_baseline)
 
+    @property
+    def comparable(self) -> BoolArray:
+        """Sound sweeps with a baseline, whether or not a model can use them."""
+        is_sound = np.isin(self.state, (State.GOOD, State.OPEN_THERMOCOUPLE, State.UNFAMILIAR))
+        return np.asarray(is_sound & np.isfinite(self.baseline_age_h))
+
     def at(self, location: Location) -> BoolArray:
         return self.in_place if location is Location.IN_PLACE else ~self.in_place
 
@@ -64,13 +72,24 @@ class Sweeps(Struct, frozen=True, eq=False):
         return round_numbers(self.channel, self.window_h[:, 1])
 
 
+def spots(pour: Pour) -> list[str]:
+    """The places of the in-place sensors."""
+    return sorted({_spot(sensor) for sensor in pour.sensors if sensor.location is Location.IN_PLACE})
+
+
+def _spot(sensor: Sensor) -> str:
+    return " ".join(sensor.spot.casefold().split())
+
+
 def gather(pour: Pour, scans: Sequence[Scan]) -> Sweeps:
     """Join each sweep to its baseline and its location, and check it."""
     by_layout: dict[Layout, list[int]] = defaultdict(list)
     for index, scan in enumerate(scans):
-        by_layout[scan.setup.layout].append(index)
-    parts = [_read(layout, scans, indices) for layout, indices in by_layout.items()]
-    sweeps = Sweeps.joined(parts or [_read(_NO_FREQUENCIES, scans, [])])
+        if not emi.termination(scan.setup):
+            by_layout[scan.setup.layout].append(index)
+    cables = Cables(scans)
+    parts = [_read(layout, scans, indices, cables) for layout, indices in by_layout.items()]
+    sweeps = Sweeps.joined(parts or [_read(_NO_FREQUENCIES, scans, [], cables)])
     sweeps = sweeps[np.lexsort((sweeps.channel, sweeps.age_h))]
 
     def mark(state: State, rows: BoolArray) -> None:
@@ -91,10 +110,14 @@ def gather(pour: Pour, scans: Sequence[Scan]) -> Sweeps:
         mark(State.UNLISTED, ~np.isin(sweeps.channel, [sensor.channel for sensor in pour.sensors]))
     cylinders = [sensor.channel for sensor in pour.sensors if sensor.location is Location.CYLINDER]
     sweeps.in_place[np.isin(sweeps.channel, cylinders)] = False
+    if len(names := spots(pour)) > 1:
+        for sensor in pour.sensors:
+            if sensor.location is Location.IN_PLACE:
+                sweeps.spot[sweeps.channel == sensor.channel] = names.index(_spot(sensor))
     return sweeps
 
 
-def _read(layout: Layout, scans: Sequence[Scan], indices: list[int]) -> Sweeps:
+def _read(layout: Layout, scans: Sequence[Scan], indices: list[int], cables: Cables) -> Sweeps:
     points = np.concatenate([layout.blank(0), *(scans[i].points for i in indices)], dtype=layout.dtype)
     counts = [len(scans[i].points) for i in indices]
     ages_h = points["age"].astype(float)
@@ -108,6 +131,7 @@ def _read(layout: Layout, scans: Sequence[Scan], indices: list[int]) -> Sweeps:
     if impedance_ohm is None:
         impedance_ohm, state = unknown, np.full(len(points), State.OTHER_FREQUENCIES.value)
     else:
+        impedance_ohm = cables.removed(impedance_ohm, points["channel"], scan)
         overflowed = (points["quality"] & Quality.OVERFLOW.value).mean(axis=1) > 0.5
         state = health.circuit_states(impedance_ohm, overflowed)
 
@@ -122,6 +146,7 @@ def _read(layout: Layout, scans: Sequence[Scan], indices: list[int]) -> Sweeps:
         scan=scan,
         channel=points["channel"].astype(np.int64),
         in_place=np.ones(len(points), dtype=bool),
+        spot=np.zeros(len(points), dtype=np.int64),
         is_baseline=np.repeat(np.array([emi.is_baseline(scans[i].setup) for i in indices], bool), counts),
         age_h=ages_h,
         window_h=np.column_stack([np.minimum(first_h[scan], ages_h / SAME_ROUND_AGE_RATIO), last_h[scan]]),

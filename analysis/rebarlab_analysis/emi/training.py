@@ -1,7 +1,9 @@
 """Train a strength model on pours that have crush tests."""
 
+import importlib
 import itertools
 from collections.abc import Callable, Sequence
+from types import ModuleType
 
 import numpy as np
 from msgspec import Struct
@@ -12,15 +14,16 @@ from rebarlab.arrays import BoolArray, FloatArray, IntArray
 from rebarlab.digest import digest
 from rebarlab.errors import InputError
 from rebarlab.methods import emi
-from rebarlab.result import ModelCard
+from rebarlab.result import Chart, Description, ModelCard, Series, Table
 from rebarlab.scan import Origin, Scan, ScanState
 from rebarlab.subject import Pour
 from rebarlab_analysis.emi import coverage, crush, regression, spectrum
 from rebarlab_analysis.emi.curing import Curing, Estimate
 from rebarlab_analysis.emi.health import State
 from rebarlab_analysis.emi.intervals import Intervals, corrected_band, error_scale, plain_band
-from rebarlab_analysis.emi.model import StrengthModel, default_file, pack
-from rebarlab_analysis.emi.sweeps import Sweeps, gather
+from rebarlab_analysis.emi.model import Regressor, StrengthModel, default_file, pack
+from rebarlab_analysis.emi.sweeps import Sweeps, gather, spots
+from rebarlab_analysis.emi.target import fit_gain
 from rebarlab_analysis.model_file import ModelFile
 
 MIN_POURS = 3
@@ -30,6 +33,8 @@ MAX_DOUBTED_SHARE = 0.5
 WEAK_MIX_OVERRATING = 1.5
 
 Progress = Callable[[int, int], None]
+Fit = Callable[[Sweeps, FloatArray, IntArray, IntArray, Progress], tuple[Regressor, FloatArray]]
+"""Like `regression.fit`."""
 
 
 class LabelledPour(Struct, frozen=True, eq=False):
@@ -41,9 +46,19 @@ class LabelledPour(Struct, frozen=True, eq=False):
     labels_mpa: FloatArray
 
 
-def train(data: Archive, *, name: str, progress: Progress | None = None, credit: str = "") -> ModelFile:
+def train(
+    data: Archive, *, name: str, progress: Progress | None = None, credit: str = "", fit: Fit = regression.fit
+) -> ModelFile:
     """`credit` goes on the card. The Purdue slabs are recognised, and credited without it."""
-    return train_on(labelled_pours(data, MIN_POURS), name=name, progress=progress, credit=credit)
+    return train_on(labelled_pours(data, MIN_POURS), name=name, progress=progress, credit=credit, fit=fit)
+
+
+def network_studies() -> ModuleType:
+    """`networks.studies`, or a message that says what to install."""
+    try:
+        return importlib.import_module("rebarlab_analysis.emi.networks.studies")
+    except ModuleNotFoundError as error:
+        raise InputError(f"training the CNN needs {error.name}: install rebarlab[train]") from error
 
 
 def labelled_pours(data: Archive, at_least: int) -> list[LabelledPour]:
@@ -84,14 +99,13 @@ def labelled_pours(data: Archive, at_least: int) -> list[LabelledPour]:
 
 
 def train_on(
-    pours: Sequence[LabelledPour], *, name: str, progress: Progress | None = None, credit: str = ""
+    pours: Sequence[LabelledPour],
+    *,
+    name: str,
+    progress: Progress | None = None,
+    credit: str = "",
+    fit: Fit = regression.fit,
 ) -> ModelFile:
-    steps, total = itertools.count(1), regression.FIT_STEPS + 1
-
-    def step_done() -> None:
-        if progress:
-            progress(next(steps), total)
-
     sweeps = Sweeps.joined([pour.sweeps for pour in pours])
     labels_mpa = np.concatenate([pour.labels_mpa for pour in pours])
     labelled = np.isfinite(labels_mpa)
@@ -102,7 +116,7 @@ def train_on(
 
     # One thread gives the same model on every machine of a kind, and leaves the others to the bench.
     with threadpool_limits(1):
-        ensemble, unseen_mpa = regression.fit(sweeps, labels_mpa, owners, pools, step_done)
+        regressor, unseen_mpa = fit(sweeps, labels_mpa, owners, pools, progress or (lambda done, total: None))
         sound = _sound(unseen_mpa[labelled] / labels_mpa[labelled], owners[labelled])
         limits = coverage.fit_limits(sweeps[labelled], owners[labelled], pools[labelled], sound)
         envelope = coverage.fit_envelope(sweeps.impedance_ohm[labelled])
@@ -113,7 +127,9 @@ def train_on(
     share = _sensor_share(unseen_mpa, labels_mpa, pools)
     band = plain_band(_scaled_errors(plain, share))
     intervals = Intervals(share, band, corrected_band(_scaled_errors(corrected, share), band))
-    model = StrengthModel(ensemble, envelope, limits, intervals, coverage.fingerprints(sweeps[labelled]))
+    gain = fit_gain(sweeps.age_h[labelled][sound], labels_mpa[labelled][sound])
+    fingerprints, left_out = coverage.fingerprints(sweeps[labelled]), _left_out(pours, plain, corrected)
+    model = StrengthModel(regressor, envelope, limits, intervals, gain, fingerprints, left_out)
 
     settings, arrays = pack(model)
     origins = {scan.info.origin for pour in pours for scan in pour.scans}
@@ -139,7 +155,6 @@ def train_on(
         },
         credit=credit,
     )
-    step_done()
     return ModelFile(card, settings, arrays)
 
 
@@ -155,7 +170,7 @@ _Trial = list[tuple[Estimate, float]]
 def _trial(pour: LabelledPour, unseen_mpa: FloatArray, limits: coverage.Limits, tested: bool) -> _Trial:
     """Each labelled sweep's estimate with its truth. If `tested`, those after a first-day crush test."""
     tests = crush.first_day_tests(pour.pour) if tested else ()
-    curing = Curing(pour.sweeps, lambda rows: unseen_mpa[rows], limits, tests)
+    curing = Curing(pour.sweeps, lambda rows: unseen_mpa[rows], limits, tests, spots(pour.pour))
     scored = np.isfinite(pour.labels_mpa) & (crush.later_than(tests, pour.sweeps) if tested else True)
     return [(curing.estimate(row), float(pour.labels_mpa[row])) for row in np.flatnonzero(scored).tolist()]
 
@@ -168,7 +183,7 @@ def _scaled_errors(trials: Sequence[_Trial], sensor_share: float) -> list[FloatA
     def scaled(estimate: Estimate, truth_mpa: float) -> float:
         if estimate.doubts and excuse_doubts:
             return 0.0
-        scale = error_scale(estimate.strength_mpa, estimate.sensors, sensor_share)
+        scale = error_scale(estimate.strength_mpa, estimate.fewest_sensors, sensor_share)
         return (estimate.strength_mpa - truth_mpa) / scale
 
     return [np.array([scaled(*pair) for pair in trial]) for trial in trials if trial]
@@ -185,9 +200,33 @@ def _sensor_share(unseen_mpa: FloatArray, labels_mpa: FloatArray, pools: IntArra
     return float(scatter / np.median(((pooled_mpa - labels_mpa) ** 2 / pooled_mpa)[rows]))
 
 
-def _scores(plain: Sequence[_Trial], corrected: Sequence[_Trial]) -> dict[str, float]:
-    def mae_mpa(*trials: _Trial) -> float:
-        return round(float(np.mean([abs(e.strength_mpa - truth) for t in trials for e, truth in t])), 2)
+def _mae_mpa(*trials: _Trial) -> float:
+    return round(float(np.mean([abs(e.strength_mpa - truth) for t in trials for e, truth in t])), 2)
 
-    scores = {"mae_mpa": mae_mpa(*plain), "worst_pour_mae_mpa": max(map(mae_mpa, plain))}
-    return scores | ({"mae_after_crush_test_mpa": mae_mpa(*corrected)} if any(corrected) else {})
+
+def _scores(plain: Sequence[_Trial], corrected: Sequence[_Trial]) -> dict[str, float]:
+    scores = {"mae_mpa": _mae_mpa(*plain), "worst_pour_mae_mpa": max(map(_mae_mpa, plain))}
+    return scores | ({"mae_after_crush_test_mpa": _mae_mpa(*corrected)} if any(corrected) else {})
+
+
+def _left_out(
+    pours: Sequence[LabelledPour], plain: Sequence[_Trial], tested: Sequence[_Trial]
+) -> Description:
+    """The chart holds means over bins of age, so that a model carries none of its training rows."""
+    rows, series = [], []
+    for pour, trial, later in zip(pours, plain, tested, strict=True):
+        rows.append((pour.pour.name, len(trial), _mae_mpa(trial), _mae_mpa(later) if later else None))
+        bins = np.round(np.log2([estimate.age_h for estimate, _ in trial]))
+        pairs = np.array([(truth_mpa, estimate.strength_mpa) for estimate, truth_mpa in trial])
+        true, told = np.array([pairs[bins == n].mean(axis=0) for n in np.unique(bins)]).round(1).T.tolist()
+        series.append(Series(pour.pour.name, tuple(true), tuple(told), "points"))
+    span_mpa = (0.0, max(max(one.x) for one in series))
+    columns = ("Pour", "Sweeps", "MAE (MPa)", "After a crush test (MPa)")
+    chart = Chart(
+        "Estimates for unseen pours",
+        "Crushed (MPa)",
+        "Estimate (MPa)",
+        (*series, Series("Exact", span_mpa, span_mpa, "dashed")),
+        "Uncalibrated, each pour left out. Points above the line are overrated, which is the unsafe side.",
+    )
+    return Description((Table("Each pour left out", columns, tuple(rows)),), (chart,))

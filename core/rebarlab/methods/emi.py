@@ -13,6 +13,19 @@ BASELINE = "baseline"
 PLANNED_AGE = "planned_age_h"
 """Condition: the age for which the round was scheduled. Each sweep's true age is a column."""
 
+TERMINATION = "termination"
+"""Condition: `OPEN` or `SHORT`, in a scan of the bare cables that corrects the pour's sweeps."""
+OPEN, SHORT = "open", "short"
+
+NOT_IN_OHMS = "not_in_ohms"
+"""Condition: true for an imported sweep whose instrument was evidently not calibrated."""
+
+CRUSH_TEST_AGE_H = 24.0
+"""When a pour's first crush test is asked for."""
+
+EARLIEST_CALIBRATION_AGE_H = 12.0
+"""Before this, strength depends more on when the concrete set than on what the mix will reach."""
+
 SAME_ROUND_AGE_RATIO = 1.03
 """A round takes minutes, so ages within this ratio count as one."""
 
@@ -43,6 +56,10 @@ def layout(frequencies_hz: Sequence[float], extra: Sequence[Column] = ()) -> Lay
 
 def is_baseline(setup: Setup) -> bool:
     return bool(setup.conditions.get(BASELINE))
+
+
+def termination(setup: Setup) -> str:
+    return str(setup.conditions.get(TERMINATION, ""))
 
 
 def age_in_words(age_h: float) -> str:

@@ -2,24 +2,25 @@
 
 import itertools
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from msgspec import Meta, Struct, structs
 
-from rebarlab.bench_info import ANALYSER, MULTIPLEXER, THERMOCOUPLES, BenchInfo
+from rebarlab.bench_info import THERMOCOUPLES, BenchInfo
 from rebarlab.errors import InputError
 from rebarlab.methods import emi
 from rebarlab.plan import Plan, ScanPlan
-from rebarlab.protocols.base import ProtocolBase
+from rebarlab.protocols.emi_sweeps import SweepProtocol, checked_sensors
 from rebarlab.scan import Setup
-from rebarlab.steps import ReadSweep, Sweep
+from rebarlab.steps import ReadSweep
 from rebarlab.subject import Pour, Subject
 
-MAX_SWEEP_POINTS = 1601
 Age = Annotated[float, Meta(gt=0, le=200_000)]
 
 # The concrete is setting, so a baseline taken much later is not the one that models were trained with.
 LATEST_BASELINE_DELAY_H = 1.0
+TOO_LATE = "It is too late for a baseline: unless this pour has one, its sweeps will give no strength."
+CRUSH_TEST = f"Cast specimens to crush at about {emi.CRUSH_TEST_AGE_H:g} h: nothing passes without that test."
 
 
 class Skip(Struct, frozen=True, forbid_unknown_fields=True):
@@ -29,40 +30,28 @@ class Skip(Struct, frozen=True, forbid_unknown_fields=True):
     channels: tuple[int, ...]
 
 
-class EmiCuring(ProtocolBase, frozen=True, kw_only=True, tag="emi-curing"):
-    method: ClassVar[str] = emi.METHOD
-    subject_kind: ClassVar[type[Subject]] = Pour
-    instruments: ClassVar[tuple[str, ...]] = (MULTIPLEXER, ANALYSER)
-
+class EmiCuring(SweepProtocol, frozen=True, kw_only=True, tag="emi-curing"):
     baseline_age_h: Annotated[float, Meta(gt=0, le=1000, title="Baseline at")]
     ages_h: Annotated[tuple[Age, ...], Meta(min_length=1, max_length=10_000)]
-    start_khz: Annotated[float, Meta(ge=0.02, le=10_000, title="Sweep from")]
-    stop_khz: Annotated[float, Meta(ge=0.02, le=10_000, title="Sweep to")]
-    step_khz: Annotated[float, Meta(ge=0.001, le=1000, title="Step")]
-    drive_v: Annotated[float, Meta(ge=0.005, le=1, title="Drive")]
-    aperture: Annotated[int, Meta(ge=1, le=5, title="Aperture", description="1 is fast, 5 is precise")]
     skip: tuple[Skip, ...] = ()
 
     def __post_init__(self) -> None:
         if any(later <= age for age, later in itertools.pairwise((self.baseline_age_h, *self.ages_h))):
             raise ValueError("ages_h must rise, and begin after baseline_age_h")
-        steps = (self.stop_khz - self.start_khz) / self.step_khz
-        if not 1 <= round(steps) < MAX_SWEEP_POINTS or abs(steps - round(steps)) > 1e-6:
-            raise ValueError(
-                f"step_khz must divide start_khz to stop_khz into 1 to {MAX_SWEEP_POINTS - 1} whole steps"
-            )
+        super().__post_init__()
 
     def new_subject(self, name: str, bench: BenchInfo) -> Subject:
         now = datetime.now(UTC).replace(microsecond=0)
-        return structs.replace(super().new_subject(name, bench), cast_at=now, sensors=bench.sensors)
+        return structs.replace(super().new_subject(name, bench), cast_at=now)
 
     def expand(self, subject: Subject, bench: BenchInfo) -> Plan:
         assert isinstance(subject, Pour)
-        cast_at = _checked_casting_time(subject, bench)
-        points = round((self.stop_khz - self.start_khz) / self.step_khz) + 1
-        sweep = Sweep(self.start_khz * 1e3, self.stop_khz * 1e3, points, self.drive_v, self.aperture)
-        layout = emi.layout(sweep.frequencies_hz)
-        reads = [ReadSweep(sensor.channel, sensor.thermocouple, sweep, cast_at) for sensor in subject.sensors]
+        if (cast_at := subject.cast_at) is None:
+            raise InputError(f"the pour {subject.name} needs a casting time (cast_at)")
+        sweep, layout = self.sweep, emi.layout(self.sweep.frequencies_hz)
+        reads = [
+            ReadSweep(s.channel, s.thermocouple, sweep, cast_at) for s in checked_sensors(subject, bench)
+        ]
         skipped = {(skip.age_h, channel) for skip in self.skip for channel in skip.channels}
         ages_h = (self.baseline_age_h, *self.ages_h)
         # A late round gives way to the next, so that a bench that was off does not bunch them together.
@@ -82,22 +71,8 @@ class EmiCuring(ProtocolBase, frozen=True, kw_only=True, tag="emi-curing"):
             scans=tuple(scan for scan in scans if scan.steps),
             instruments=(*self.instruments, THERMOCOUPLES) if reads_temperature else self.instruments,
             holds=frozenset(f"channel {read.channel}" for read in reads),
-            notes=(f"{len(reads)} sensors. Ages count from {cast_at.astimezone():%Y-%m-%d %H:%M}.",),
+            notes=(
+                f"{len(reads)} sensors. Ages count from {cast_at.astimezone():%Y-%m-%d %H:%M}.",
+                TOO_LATE if datetime.now(UTC) > (scans[0].expires or cast_at) else CRUSH_TEST,
+            ),
         )
-
-
-def _checked_casting_time(pour: Pour, bench: BenchInfo) -> datetime:
-    if pour.cast_at is None or not pour.sensors:
-        raise InputError(f"the pour {pour.name} needs a casting time (cast_at) and at least one sensor")
-    for sensor in pour.sensors:
-        if sensor.channel > bench.multiplexer_channels:
-            raise InputError(
-                f"{pour.name} has a sensor on channel {sensor.channel}, "
-                f"and the multiplexer has {bench.multiplexer_channels} channels"
-            )
-        if THERMOCOUPLES in bench.instruments and (sensor.thermocouple or 0) > bench.thermocouple_inputs:
-            raise InputError(
-                f"{pour.name} uses thermocouple {sensor.thermocouple}, "
-                f"and the module has {bench.thermocouple_inputs} inputs"
-            )
-    return pour.cast_at

@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from rebarlab.methods import emi
 from rebarlab.scan import Moment, Setting, Setup
-from rebarlab.subject.base import Record, SubjectBase
+from rebarlab.subject.base import MAX_NAME_LENGTH, Record, SubjectBase
 
 
 class Location(enum.StrEnum):
@@ -18,26 +18,39 @@ class Location(enum.StrEnum):
 
 
 class Sensor(Record, frozen=True):
-    """A piezo sensor on a multiplexer channel, and the thermocouple input nearest it. Both count from 1."""
+    """A piezo sensor on a multiplexer channel, and the thermocouple input nearest it. Both count from 1.
+
+    In-place sensors with the same `spot`, such as "north edge", are averaged, and the weakest spot governs.
+    """
 
     channel: Annotated[int, Meta(ge=1, le=255)]
     thermocouple: Annotated[int, Meta(ge=1, le=255)] | None = None
     location: Location = Location.IN_PLACE
+    spot: Annotated[str, Meta(max_length=MAX_NAME_LENGTH)] = ""
 
 
 class CrushTest(Record, frozen=True):
     """A measured strength. One that is `check_only` is shown beside the estimates and never corrects them."""
 
-    age_h: Annotated[float, Meta(gt=0)]
+    age_h: Annotated[float, Meta(gt=0, le=1e6)]
     strength_mpa: Annotated[float, Meta(gt=0, le=300)]
     location: Location = Location.IN_PLACE
     check_only: bool = False
 
 
 class Pour(SubjectBase, frozen=True, kw_only=True, tag="pour"):
-    """One batch of concrete, with the sensors cast into it."""
+    """One batch of concrete, with the sensors cast into it.
+
+    It fails only if it is short of its target at `target_age_h`. The maturity constants are those that
+    ASTM C1074 suggests for Type I cement with no admixture.
+    """
 
     cast_at: Moment | None = None
+    mix: str = ""
+    target_strength_mpa: Annotated[float, Meta(gt=0, le=300)] | None = None
+    target_age_h: Annotated[float, Meta(gt=0, le=1e6)] = 672.0
+    datum_temperature_c: Annotated[float, Meta(ge=-20, le=20)] = 0.0
+    activation_k: Annotated[float, Meta(ge=1000, le=12_000)] = 5000.0
     sensors: tuple[Sensor, ...] = ()
     crush_tests: tuple[CrushTest, ...] = ()
 

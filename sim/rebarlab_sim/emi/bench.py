@@ -8,6 +8,8 @@ import numpy as np
 
 from rebarlab.arrays import ComplexArray, FloatArray
 from rebarlab.digest import digest
+from rebarlab.methods.emi import SHORT
+from rebarlab.protocols.emi_open_short import LABELS
 from rebarlab.subject import Location, Pour, Sensor
 from rebarlab_sim.emi import piezo
 from rebarlab_sim.scene import Scene
@@ -17,7 +19,8 @@ SENSORS = (
     *(Sensor(channel, 1, Location.IN_PLACE) for channel in range(1, 5)),
     *(Sensor(channel, 2, Location.CYLINDER) for channel in range(5, 7)),
 )
-CABLE_F = 100e-12
+CABLE_F, CABLE_H, CABLE_OHM = 100e-12, 0.6e-6, 0.3
+OPEN_END_OHM = 1e12
 RELATIVE_NOISE = 1e-3
 
 
@@ -27,6 +30,13 @@ class Concrete(Protocol):
     ) -> ComplexArray: ...
 
     def temperature_c(self, sensor: Sensor, age_h: float) -> float: ...
+
+
+def through_cable(load_ohm: ComplexArray | complex, frequencies_hz: FloatArray) -> ComplexArray:
+    """A metre of coaxial cable and a relay, as a symmetric T."""
+    radians_s = 2 * np.pi * frequencies_hz
+    arm_ohm = (CABLE_OHM + 1j * radians_s * CABLE_H) / 2
+    return np.asarray(arm_ohm + 1 / (1j * radians_s * CABLE_F + 1 / (arm_ohm + load_ohm)))
 
 
 class ModelledConcrete:
@@ -39,7 +49,7 @@ class ModelledConcrete:
         seed, in_place = int(digest(pour.name, sensor.channel), 16), sensor.location is Location.IN_PLACE
         exact = piezo.impedance_ohm(frequencies_hz, age_h, self.temperature_c(sensor, age_h), seed, in_place)
         real, imaginary = self._rng.normal(0, RELATIVE_NOISE, (2, len(exact)))
-        return np.asarray(exact * (1 + real + 1j * imaginary))
+        return np.asarray(through_cable(exact, frequencies_hz) * (1 + real + 1j * imaginary))
 
     def temperature_c(self, sensor: Sensor, age_h: float) -> float:
         return float(piezo.temperature_c(age_h, sensor.location is Location.IN_PLACE))
@@ -57,7 +67,9 @@ class Wiring:
         for pour, sensor, age_h in self._sensors():
             if sensor.channel == self._closed_channel():
                 return self._concrete.impedance_ohm(pour, sensor, age_h, frequencies_hz)
-        return np.asarray(1 / (2j * np.pi * frequencies_hz * CABLE_F))
+        # The technician shorts the cables when the correction asks for it. Otherwise their ends are open.
+        is_shorted = any(active.scan and active.scan.label == LABELS[SHORT] for active in self._scene())
+        return through_cable(0 if is_shorted else OPEN_END_OHM, frequencies_hz)
 
     def temperature_c(self, thermocouple: int) -> float:
         for _, sensor, age_h in self._sensors():
@@ -68,6 +80,7 @@ class Wiring:
     def _sensors(self) -> Iterator[tuple[Pour, Sensor, float]]:
         for active in self._scene():
             pour = active.subject
-            if isinstance(pour, Pour) and pour.cast_at is not None:
+            is_unplugged = active.scan is not None and active.scan.label in LABELS.values()
+            if isinstance(pour, Pour) and pour.cast_at is not None and not is_unplugged:
                 age_h = (active.now - pour.cast_at).total_seconds() / 3600
                 yield from ((pour, sensor, age_h) for sensor in pour.sensors)

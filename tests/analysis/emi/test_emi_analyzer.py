@@ -72,14 +72,17 @@ def test_check_only_tests_and_names_never_enter_an_estimate(shipped, as_rounds):
     expected, verdict = assess(shipped, pour, scans), shipped.assess_subject(pour, scans, [])
     for other in (replace(pour, crush_tests=(), name="deck"), replace(pour, crush_tests=false_tests)):
         assert assess(shipped, other, scans) == expected
-        assert replace(shipped.assess_subject(other, scans, []), tables=verdict.tables) == verdict
+        assert (
+            replace(shipped.assess_subject(other, scans, []), tables=verdict.tables, charts=verdict.charts)
+            == verdict
+        )
     assert "uncalibrated" in codes(verdict)
 
 
 def test_only_like_is_averaged_with_like(shipped, as_rounds):
     pour, scans = as_rounds("slab 2")
     both = assess(shipped, pour, scans)[ONE_DAY]
-    own = sensors(both, "MPa")
+    own = sensors(both, "Own (MPa)")
     assert strength(both).value == pytest.approx(np.mean([own[c] for c in range(4, 16)]), abs=0.05)
     assert strength(both).note.startswith("in place, 12 sensors")
     cylinders = assess(shipped, pour, [without(scan, *range(4, 16)) for scan in scans])[ONE_DAY]
@@ -288,13 +291,13 @@ def test_the_pour_gets_its_latest_strength_curves_and_crush_tests(shipped, as_ro
     results = assess(shipped, pour, scans)
     verdict = shipped.assess_subject(pour, scans, results)
     assert verdict.values == results[-1].values
-    assert [(curve.group, curve.name) for curve in verdict.curves] == [
+    assert [(curve.group, curve.name) for curve in verdict.curves[:2]] == [
         ("strength", "in place"),
         ("strength", "cylinder"),
     ]
     assert verdict.curves[0].y == tuple(strength(result).value for result in results[1:])
     assert verdict.curves[0].low == tuple(strength(result).low for result in results[1:])
-    (table,) = verdict.tables
+    table = verdict.tables[0]
     crushed, estimate = next(row[2:4] for row in reversed(table.rows) if row[1] == "in place")
     assert (crushed, estimate) == (55.3, pytest.approx(strength(verdict).value, abs=0.06))
     for result in (*results, verdict):

@@ -121,3 +121,13 @@ def test_a_damaged_or_newer_model_is_refused():
         load(replace(model, arrays={}))
     with pytest.raises(InputError, match="upgrade rebarlab"):
         load(replace(model, settings=b'{"format": 99}'))
+
+
+def test_the_target_is_never_reached_on_the_unseen_weak_slab(trials, as_rounds):
+    def outcomes(name):
+        pour, scans = as_rounds(name)
+        pour = replace(pour, target_strength_mpa=27.6, crush_tests=crush.first_day_tests(pour))
+        return {result.verdict.outcome for result in trials[name].analyzer.assess_scans(pour, scans, scans)}
+
+    assert "pass" not in outcomes("slab 7")
+    assert "pass" in outcomes("slab 1")

@@ -1,27 +1,77 @@
 """A pour's record in the start panel."""
 
 from PySide6.QtCore import QDateTime, Qt
-from PySide6.QtWidgets import QDateTimeEdit
+from PySide6.QtWidgets import QDateTimeEdit, QLineEdit
 
-from rebarlab.subject import Pour, Subject
+from rebarlab.subject import Location, Pour, Sensor, Subject
+from rebarlab.toml_file import changed
 from rebarlab_gui.methods.base import SubjectForm
+from rebarlab_gui.methods.emi.editors import SensorRows, optional_strength_box
+from rebarlab_gui.methods.emi.pour_dialogs import SPOTS, RecordDialog
+from rebarlab_gui.widgets import button, label
 
 
 class PourForm(SubjectForm):
     def __init__(self) -> None:
         super().__init__()
+        self._sensors: tuple[Sensor, ...] = ()
+        self._usual_sensors: tuple[Sensor, ...] = ()
+        self._is_cast = True
         self._cast_at = QDateTimeEdit(calendarPopup=True, displayFormat="yyyy-MM-dd HH:mm")
-        self._cast_at.dateTimeChanged.connect(self.edited)
+        self.mix, self.target = QLineEdit(placeholderText="optional"), optional_strength_box("none")
+        self.target.setObjectName("target_strength_mpa")
+        self.sensors_button = button("")
+        for signal in (self._cast_at.dateTimeChanged, self.mix.textChanged, self.target.valueChanged):
+            signal.connect(self.edited)
+        self.sensors_button.clicked.connect(self._edit_sensors)
         self.form.addRow("Cast at", self._cast_at)
+        self.form.addRow("Mix", self.mix)
+        self.form.addRow("Target", self.target)
+        self.form.addRow("Sensors", self.sensors_button)
 
     def load(self, subject: Subject | None) -> None:
-        known = subject.cast_at if isinstance(subject, Pour) else None
+        pour = subject if isinstance(subject, Pour) else Pour(name="new")
         # Stored ages count from a known pour's casting time, so a second job must not move it.
-        self._cast_at.setEnabled(known is None)
-        seconds = QDateTime.currentSecsSinceEpoch() if known is None else int(known.timestamp())
+        self._cast_at.setEnabled(pour.cast_at is None)
+        seconds = int(pour.cast_at.timestamp()) if pour.cast_at else QDateTime.currentSecsSinceEpoch()
         self._cast_at.setDateTime(QDateTime.fromSecsSinceEpoch(seconds))
+        self.mix.setText(pour.mix)
+        self.target.setValue(pour.target_strength_mpa or 0)
+        self._set_sensors(pour.sensors)
+
+    def suggest(self, subject: Subject) -> None:
+        """The cables can be corrected before casting, and that job must not fix a casting time."""
+        assert isinstance(subject, Pour)
+        self._is_cast, self._usual_sensors = subject.cast_at is not None, subject.sensors
+        self.form.setRowVisible(self._cast_at, self._is_cast)
+        self._set_sensors(self._sensors)
 
     def fields(self) -> dict[str, object]:
-        if not self._cast_at.isEnabled():
-            return {}
-        return {"cast_at": self._cast_at.dateTime().toUTC().toString(Qt.DateFormat.ISODate)}
+        fields: dict[str, object] = {
+            "mix": self.mix.text().strip(),
+            "target_strength_mpa": self.target.value() or None,
+        }
+        if sensors := self._sensors or self._usual_sensors:
+            fields["sensors"] = sensors
+        if self._is_cast and self._cast_at.isEnabled():
+            fields["cast_at"] = self._cast_at.dateTime().toUTC().toString(Qt.DateFormat.ISODate)
+        return fields
+
+    def _set_sensors(self, sensors: tuple[Sensor, ...]) -> None:
+        self._sensors, shown = sensors, sensors or self._usual_sensors
+        in_place = sum(sensor.location is Location.IN_PLACE for sensor in shown)
+        self.sensors_button.setText(f"{in_place} of {len(shown)} in place…" if shown else "Choose…")
+
+    def _edit_sensors(self) -> None:
+        dialog, rows = RecordDialog(self, "Sensors"), SensorRows(self._sensors or self._usual_sensors)
+        dialog.column.addWidget(rows, 1)
+        dialog.column.addWidget(label(SPOTS, "muted"))
+
+        def save() -> None:
+            self._set_sensors(changed(Pour(name="new"), {"sensors": rows.values()}, "The pour").sensors)
+            self.edited.emit()
+            dialog.accept()
+
+        dialog.on_save(save)
+        dialog.finished.connect(dialog.deleteLater)
+        dialog.open()

@@ -1,80 +1,102 @@
-"""The plots of a scan."""
+"""The plots of a round and of its pour."""
 
-import itertools
 import math
 
 import numpy as np
 import pyqtgraph
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QVBoxLayout
+from PySide6.QtWidgets import QSizePolicy, QTabWidget, QVBoxLayout
 
 from rebarlab.methods import emi
 from rebarlab.result import Curve, Result
 from rebarlab.scan import Scan
 from rebarlab.subject import Location, Pour, Subject
 from rebarlab_gui import theme
+from rebarlab_gui.evidence import draw_interval
 from rebarlab_gui.methods.base import ScanView, add_plot, with_gaps
-from rebarlab_gui.widgets import label
+from rebarlab_gui.methods.emi.spectra import Spectra, Waterfall, colours
+from rebarlab_gui.widgets import label, show_text
 
-COLOURS = dict(zip(Location, theme.SERIES, strict=False))
 AGE_TICKS_H = (3, 6, 12, 24, 72, 168, 672, 2160, 8760, 87600)
+# Further ahead, a forecast would squeeze the rounds so far into a corner.
+FORECAST_SHOWN_AGE_RATIO = 30
+VERDICT_ROLES = {"pass": "certain", "fail": "problem", "undecided": "caution"}
+
+
+def _age_plot(title: str) -> tuple[pyqtgraph.GraphicsLayoutWidget, pyqtgraph.PlotItem]:
+    """Its X coordinate is the logarithm of the age in hours."""
+    canvas = pyqtgraph.GraphicsLayoutWidget()
+    plot = add_plot(canvas, 0, title, "Age")
+    plot.getAxis("bottom").setTicks([[(math.log10(h), emi.age_in_words(h)) for h in AGE_TICKS_H], []])
+    return canvas, plot
+
+
+def _draw_line(plot: pyqtgraph.PlotItem, curve: Curve, colour: str) -> None:
+    dots = {"symbol": "o", "symbolSize": 5, "symbolBrush": colour, "symbolPen": None}
+    pen = pyqtgraph.mkPen(colour, width=2)
+    plot.plot(np.log10(curve.x), with_gaps(curve.y), name=curve.name, pen=pen, connect="finite", **dots)
+
+
+def _draw_level(plot: pyqtgraph.PlotItem, level: float, text: str) -> None:
+    pen = pyqtgraph.mkPen(theme.INK, style=Qt.PenStyle.DashLine)
+    style = {"position": 0.06, "color": theme.INK}
+    plot.addItem(pyqtgraph.InfiniteLine(level, angle=0, pen=pen, label=text, labelOpts=style))
 
 
 class SweepView(ScanView):
-    """The round's spectra, and under them the pour's strength over its age."""
+    """Spectra, waterfall or temperature, and under them the pour's strength over its age."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.spectra: list[pyqtgraph.PlotDataItem] = []
+        self.spectra_page, self.waterfall = Spectra(), Waterfall()
+        self.spectra = self.spectra_page.lines
         self.crush_tests: dict[Location, pyqtgraph.PlotDataItem] = {}
-        self._scan: Scan | None = None
-        self._locations: dict[int, Location] = {}
-        canvas = pyqtgraph.GraphicsLayoutWidget()
-        self._resistance = add_plot(canvas, 0, "Resistance (Ω)", "Frequency (kHz)")
-        self._resistance.setLogMode(y=True)
-        self._resistance.getAxis("left").setTicks(
-            [[(math.log10(m * 10**e), f"{m * 10**e:g}") for e in range(-2, 8) for m in (1, 3)], []]
-        )
-        self.strength = add_plot(canvas, 1, "Strength (MPa)", "Age")
-        self.strength.getAxis("bottom").setTicks(
-            [[(math.log10(h), emi.age_in_words(h)) for h in AGE_TICKS_H], []]
-        )
-        dots = (
-            f'<span style="color: {colour}">●</span> {place.capitalize()}'
-            for place, colour in COLOURS.items()
-        )
-        key = label(" &nbsp; ".join([*dots, "◇ Crush tests", "Bands are 90% intervals"]), wraps=False)
+        self._shown: object = None
+        temperature_canvas, self.temperature = _age_plot("Temperature (°C)")
+        strength_canvas, self.strength = _age_plot("Strength (MPa)")
+        self.tabs = QTabWidget()
+        self.tabs.addTab(self.spectra_page, "Spectra")
+        self.tabs.addTab(self.waterfall, "Waterfall")
+        self.tabs.addTab(temperature_canvas, "Temperature")
+        dots = [f'<span style="color: {c}">●</span> {place.capitalize()}' for place, c in colours().items()]
+        parts = [*dots, "◇ Crush tests", "│ Range of sensors", "┄ Forecast", "Bands: 90%"]
+        key = label(" &nbsp; ".join(f"<nobr>{part}</nobr>" for part in parts))
         key.setTextFormat(Qt.TextFormat.RichText)
+        self.verdict = label()
+        self.verdict.hide()
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
-        column.addWidget(key)
-        column.addWidget(canvas)
+        column.setSpacing(2)
+        for widget, stretch in ((self.verdict, 0), (self.tabs, 1), (key, 0), (strength_canvas, 1)):
+            column.addWidget(widget, stretch)
+        for page in (self.tabs, strength_canvas):  # they share the height evenly, whatever they ask for
+            page.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
 
     def show_scan(self, scan: Scan) -> None:
-        self._scan = scan
-        if not len(scan.points) and self.spectra and not scan.info.state.is_final:
-            return  # the last round stays until this one's first sweep, which spares a flicker
-        while len(self.spectra) < len(scan.points):
-            self.spectra.append(self._resistance.plot(connect="finite"))
-        frequency_khz = scan["frequency"] / 1e3
-        for spectrum, point in itertools.zip_longest(self.spectra, scan.points):
-            if point is None:
-                spectrum.setData([], [])
-                continue
-            colour = COLOURS[self._locations.get(int(point["channel"]), Location.IN_PLACE)]
-            resistance_ohm = np.where(point["resistance"] > 0, point["resistance"], np.nan)
-            spectrum.setData(frequency_khz, resistance_ohm, pen=pyqtgraph.mkPen(colour + "b0", width=1))
+        self.spectra_page.show_scan(scan)
 
     def show_results(self, subject: Subject, result: Result | None, overall: Result | None) -> None:
         assert isinstance(subject, Pour)
-        self._locations = {sensor.channel: sensor.location for sensor in subject.sensors}
-        if self._scan is not None:
-            self.show_scan(self._scan)
+        self.spectra_page.show_result({sensor.channel: sensor.location for sensor in subject.sensors}, result)
+        if self._shown == (wanted := (subject, overall and overall.id)):
+            return
+        self._shown = wanted
+        verdict = overall.verdict if overall else None
+        show_text(
+            self.verdict,
+            verdict.reason if verdict else "",
+            VERDICT_ROLES[verdict.outcome] if verdict else None,
+        )
+        self.waterfall.show_result(overall)
         self.strength.clear()
-        for curve in overall.curves if overall else ():
-            if curve.group == "strength" and curve.x:
-                self._draw_strength(curve, COLOURS[Location(curve.name)])
-        for location, colour in COLOURS.items():
+        self.temperature.clear()
+        _draw_level(self.temperature, 0, "Frost")
+        if subject.target_strength_mpa is not None:
+            _draw_level(self.strength, subject.target_strength_mpa, "Target")
+        for location, colour in colours().items():
+            for curve in overall.curves if overall else ():
+                if curve.name == location.value and curve.x:
+                    self._draw(curve, colour)
             tests = [test for test in subject.crush_tests if test.location is location]
             self.crush_tests[location] = self.strength.plot(
                 np.log10([test.age_h for test in tests]),
@@ -86,29 +108,18 @@ class SweepView(ScanView):
                 symbolPen=pyqtgraph.mkPen(colour, width=1.5),
             )
 
-    def _draw_strength(self, curve: Curve, colour: str) -> None:
+    def _draw(self, curve: Curve, colour: str) -> None:
         log_age, low, high = np.log10(curve.x), with_gaps(curve.low), with_gaps(curve.high)
-        # Where a round has no interval, the band has a gap.
-        for is_bounded, run in itertools.groupby(
-            range(len(low)), lambda i: bool(np.isfinite(low[i] + high[i]))
-        ):
-            if is_bounded:
-                rows = list(run)
-                edges = (pyqtgraph.PlotCurveItem(log_age[rows], edge[rows]) for edge in (low, high))
-                self.strength.addItem(
-                    pyqtgraph.FillBetweenItem(*edges, brush=colour + "22"), ignoreBounds=True
-                )
-                self.strength.plot(
-                    np.tile(log_age[rows], 2), np.r_[low[rows], high[rows]], pen=None
-                )  # for the range
-        pen = pyqtgraph.mkPen(colour, width=2)
-        self.strength.plot(
-            log_age,
-            with_gaps(curve.y),
-            pen=pen,
-            symbol="o",
-            symbolSize=6,
-            symbolBrush=colour,
-            symbolPen=None,
-            connect="finite",
-        )
+        match curve.group:
+            case "temperature":
+                _draw_line(self.temperature, curve, colour)
+            case "strength":
+                draw_interval(self.strength, log_age, low, high, colour, as_band=True)
+                _draw_line(self.strength, curve, colour)
+            case "spread":
+                draw_interval(self.strength, log_age, low, high, colour + "90", as_band=False)
+            case "forecast":
+                near = log_age <= log_age[0] + math.log10(FORECAST_SHOWN_AGE_RATIO)
+                for values, width in ((with_gaps(curve.y), 2), (low, 1)):
+                    pen = pyqtgraph.mkPen(colour, width=width, style=Qt.PenStyle.DotLine)
+                    self.strength.plot(log_age[near], values[near], pen=pen)

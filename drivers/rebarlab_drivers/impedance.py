@@ -1,0 +1,19 @@
+"""What the daemon asks of any impedance analyser."""
+
+from typing import Protocol
+
+from rebarlab.arrays import ComplexArray
+from rebarlab.scan import Instrument
+from rebarlab.steps import Sweep
+
+
+class Analyser(Protocol):
+    identity: Instrument
+
+    def close(self) -> None: ...
+
+    def longest_sweep_s(self, sweep: Sweep) -> float:
+        """After this, `sweep` has either returned or raised."""
+
+    def sweep(self, sweep: Sweep) -> ComplexArray:
+        """Resistance plus j reactance, in ohms. An overloaded point is NaN."""

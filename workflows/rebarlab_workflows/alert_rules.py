@@ -1,0 +1,40 @@
+"""What deserves an alert: the rules that hold for every method, and where each method's own are."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from rebarlab.job import Job
+from rebarlab.methods import emi
+from rebarlab.result import Result
+from rebarlab.scan import Origin, Scan, ScanInfo, ScanState
+from rebarlab.subject import Subject
+from rebarlab_workflows.alerts import Alert, new_alert
+from rebarlab_workflows.emi import alerts as emi_alerts
+
+Rules = Callable[[Subject, Sequence[tuple[Scan, Result]], Result, Sequence[Alert]], Iterable[Alert]]
+"""Given the scans that this campaign took, the subject's result, and its alerts so far."""
+
+METHOD_RULES: dict[str, Rules] = {emi.METHOD: emi_alerts.from_results}
+MISSED_ADVICE: dict[str, Callable[[ScanInfo], str]] = {emi.METHOD: emi_alerts.missed_advice}
+
+
+def missed_scans(infos: Iterable[ScanInfo]) -> Iterator[Alert]:
+    """One alert for each run of missed scans, so that a day's outage is not twenty messages."""
+    is_in_run = False
+    for info in infos:
+        is_missed = info.state is ScanState.MISSED and info.job is not None
+        if is_missed and not is_in_run:
+            advice = MISSED_ADVICE[info.method](info) if info.method in MISSED_ADVICE else ""
+            message = f"The {info.label} was missed, and any after it until the bench was back. {advice}"
+            yield new_alert("missed", info.subject, info.origin, message.strip(), info.id)
+        is_in_run = is_missed
+
+
+def job_fault(job: Job, origin: Origin) -> Alert:
+    """A retry that fails at the same point is the same fault."""
+    message = f"Job {job.id} ({job.protocol}) has a fault: {job.message}"
+    return new_alert("fault", job.subject, origin, message, (job.id, job.progress.points))
+
+
+def daemon_gone(job: Job, origin: Origin) -> Alert:
+    message = f"The daemon has stopped, and job {job.id} ({job.protocol}) takes no scans. Start it again."
+    return new_alert("daemon_gone", job.subject, origin, message, (job.id, job.progress.points))
