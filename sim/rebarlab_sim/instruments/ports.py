@@ -88,7 +88,7 @@ class Port:
         unsent = b""
         while not self._closing.is_set():
             due_s = None if unsent else self._device.next_event_s
-            sleep_s = _LONGEST_SLEEP_S if due_s is None else (due_s - self._now_s()) / self._speed
+            sleep_s = _LONGEST_SLEEP_S if due_s is None else (due_s - self.now_s()) / self._speed
             writers = [handle] if unsent else []
             data = b""
             if select.select([handle], writers, [], min(max(sleep_s, 0), _LONGEST_SLEEP_S))[0]:
@@ -97,7 +97,7 @@ class Port:
                     return
             if data or not unsent:
                 with self._turn:
-                    unsent += self._spoilt(self._device.step(data, self._now_s()))
+                    unsent += self._spoilt(self._device.step(data, self.now_s()))
             with suppress(BlockingIOError):
                 unsent = unsent[write(unsent) :] if unsent else b""
 
@@ -111,5 +111,5 @@ class Port:
                 return reply * 2
         return reply
 
-    def _now_s(self) -> float:
+    def now_s(self) -> float:
         return (time.monotonic() - _STARTED) * self._speed
