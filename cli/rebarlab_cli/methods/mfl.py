@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument
 
 from rebarlab_cli import options
-from rebarlab_cli.models import Commands, Name, Output, read_all, save
+from rebarlab_cli.models import Commands, Name, Output, save
 
 
 def calibrate(
@@ -15,15 +15,20 @@ def calibrate(
     ],
     output: Output,
     name: Name = None,
+    columns: options.Columns = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Make a calibration from scans of reference specimens."""
+    from rebarlab.readers import read
+    from rebarlab.transfer import merge_archives
     from rebarlab_analysis.mfl import calibration
     from rebarlab_cli.output import print_table, progress_bar
 
     options.check_output(output, overwrite)
+    mapping = options.column_mapping(columns)
     with progress_bar("Calibrating") as progress:
-        model = calibration.calibrate(read_all(tables), name=name or output.stem, progress=progress)
+        references = merge_archives(read(path, mapping) for path in tables)
+        model = calibration.calibrate(references, name=name or output.stem, progress=progress)
     for table in calibration.describe(model).tables:
         print_table(table)
     save(model, output)

@@ -14,12 +14,13 @@ from rebarlab.errors import InputError
 from rebarlab.layout import Quality
 from rebarlab.methods import mfl
 from rebarlab.readers.table import Table, read_columns, read_table
-from rebarlab.scan import Origin, Scan, ScanInfo, ScanState, Setting, Setup
+from rebarlab.scan import Instrument, Origin, Scan, ScanInfo, ScanState, Setting, Setup
 from rebarlab.subject import MAX_NAME_LENGTH, Specimen, Subject
 
 UT_PER_UNIT = {"ut": 1.0, "nt": 1e-3, "mt": 1e3, "t": 1e6, "mg": 0.1, "g": 100.0, "gauss": 100.0}
 MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
-HEADER = "x_mm, then bx1_uT, by1_uT, bz1_uT and so on for three layers"
+HEADER = "x_mm, then bx1_uT, by1_uT, bz1_uT and so on for each layer"
+_WAVEFORM = re.compile(r"b[xyz]_?([1-9])(_[a-z]+)?")
 
 
 def read_scan_table(path: Path) -> Archive:
@@ -69,28 +70,32 @@ def _with_standoff(scan: Scan, standoff_mm: float) -> Scan:
 
 
 def _is_header(keys: Sequence[str]) -> bool:
-    return sum(bool(re.fullmatch(r"b[xyz]_?\d(_[a-z]+)?", key)) for key in keys) >= 2
+    return sum(bool(_WAVEFORM.fullmatch(key)) for key in keys) >= 2
 
 
 def _read_scan(path: Path, subject: str) -> Scan:
     table = read_table(path, _is_header, HEADER)
-    layout = mfl.layout()
+    layout = mfl.layout(_layer_heights_mm(table))
     points = layout.blank(len(table))
-    points["position"] = _quantity(table, "x", MM_PER_UNIT, required=True)
+    points["position"] = _quantity(
+        table,
+        "x" if _has(table, "x") or not _has(table, "position") else "position",
+        MM_PER_UNIT,
+        required=True,
+    )
     for layer, component in np.ndindex(points["field"].shape[1:]):
         name = mfl.waveform_name(layer, component).lower()
         points["field"][:, layer, component] = _quantity(table, name, UT_PER_UNIT)
     points["quality"] = np.where(np.isnan(points["field"]), Quality.MISSING, Quality.GOOD)
     conditions: dict[str, Setting] = {}
-    if any(key.replace("_", "").startswith("standoff") for key in table.columns):
-        stated = _quantity(table, "standoff", MM_PER_UNIT)
-        standoffs_mm = np.unique(stated[~np.isnan(stated)])
-        if len(standoffs_mm) > 1 or (standoffs_mm < 0).any():
-            raise InputError(f"{path}: the stand-off must be one value, zero or more, for the whole scan")
-        if len(standoffs_mm):
-            conditions[mfl.STANDOFF] = float(standoffs_mm[0])
+    if (standoff_mm := _stated_mm(table, "standoff")) is not None:
+        conditions[mfl.STANDOFF] = standoff_mm
+    serials = set(table.texts("serial")) - {""} if "serial" in table.columns else set()
+    if len(serials) > 1:
+        raise InputError(f"{path}: the serial number must be one for the whole scan")
+    instruments = {"magnetometer": Instrument("imported", serials.pop())} if serials else {}
     info = ScanInfo(
-        id=digest(subject, points.tobytes(), conditions),
+        id=digest(subject, points.tobytes(), conditions, layout, instruments),
         subject=subject,
         method=mfl.METHOD,
         origin=Origin.IMPORTED,
@@ -100,7 +105,48 @@ def _read_scan(path: Path, subject: str) -> Scan:
         label=path.name,
         source=path.name,
     )
-    return Scan(info, Setup(layout, conditions), points)
+    return Scan(info, Setup(layout, conditions, instruments), points)
+
+
+def _layer_heights_mm(table: Table) -> Sequence[float]:
+    """From `height2_mm` and so on, or from `layer_spacing_mm`. Three layers with neither are like ours."""
+    layers = max(int(found[1]) for key in table.columns if (found := _WAVEFORM.fullmatch(key)))
+    if layers < 2:
+        raise InputError(f"{table.path} holds one sensor layer, and the bar's depth needs at least two")
+    stated_mm = [_stated_mm(table, f"height{layer}") for layer in range(1, layers + 1)]
+    if any(mm is not None for mm in stated_mm):
+        heights_mm = [mm or 0.0 for mm in stated_mm]
+    elif (spacing_mm := _stated_mm(table, "layerspacing")) is not None:
+        heights_mm = [layer * spacing_mm for layer in range(layers)]
+    elif layers == len(mfl.LAYER_HEIGHTS_MM):
+        return mfl.LAYER_HEIGHTS_MM
+    else:
+        raise InputError(
+            f"{table.path} holds {layers} layers and does not say how far apart they are: add a column "
+            "layer_spacing_mm, or height2_mm and so on"
+        )
+    if heights_mm[0] or min(np.diff(heights_mm)) <= 0:
+        raise InputError(
+            f"{table.path}: each layer needs a height above layer 1, which is the lowest and stands at 0. "
+            "Give layer 1's height above the surface as standoff_mm"
+        )
+    return heights_mm
+
+
+def _has(table: Table, name: str) -> bool:
+    return any(re.fullmatch(rf"{name}[a-z]{{0,2}}", key.replace("_", "")) for key in table.columns)
+
+
+def _stated_mm(table: Table, name: str) -> float | None:
+    """A length that holds for the whole scan, on one row or on all."""
+    if not any(key.replace("_", "").startswith(name) for key in table.columns):
+        return None
+    stated = _quantity(table, name, MM_PER_UNIT)
+    values_mm = np.unique(stated[~np.isnan(stated)])
+    if len(values_mm) > 1 or (values_mm < 0).any():
+        title = "the stand-off" if name == "standoff" else "a layer's height"
+        raise InputError(f"{table.path}: {title} must be one value, zero or more, for the whole scan")
+    return float(values_mm[0]) if len(values_mm) else None
 
 
 def _quantity(table: Table, name: str, scales: Mapping[str, float], *, required: bool = False) -> FloatArray:

@@ -66,6 +66,7 @@ def mount(
     seed: int,
     *,
     over_bar: int = 0,
+    y_mm: float = 0.0,
     placement_mm: float = 0.3,
     tilt_deg: float = 1.0,
     imbalance: float = 0.02,
@@ -75,6 +76,7 @@ def mount(
 ) -> Mounted:
     """Lay the block down, stand the magnets above the bar numbered `over_bar` (from 0), and solve.
 
+    Their midpoint is at `y_mm`.
     The errors are standard deviations: the block's shift along each axis, its turn about each axis, and each
     magnet's relative strength. A `magnet_strength` of 0 takes the magnets away, and -1 turns them over.
     """
@@ -82,7 +84,7 @@ def mount(
     x_mm = block.bars[over_bar].x_mm if block.bars else BAR_X_MM
     depth_mm = block.bars[over_bar].axis_depth_mm if block.bars else 0.0
     surface = Frame(
-        np.array([x_mm, 0, 0]) + placement_mm * shift,
+        np.array([x_mm, y_mm, 0]) + placement_mm * shift,
         rotation(tilt_deg * turn) @ rotation((0, 0, block.yaw_deg)),
     )
     excitation = Excitation(surface, magnet_strength * (1 + imbalance * unevenness), np.array(earth_ut))

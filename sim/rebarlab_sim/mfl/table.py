@@ -2,8 +2,12 @@
 
 import numpy as np
 
+from rebarlab.client import Client
 from rebarlab.digest import digest
+from rebarlab.messages import ActiveJob
+from rebarlab.methods.mfl import Crossing
 from rebarlab.subject import Specimen
+from rebarlab_sim.mfl.area import mount_crossing
 from rebarlab_sim.mfl.mounting import Mounted, mount
 from rebarlab_sim.mfl.specimens import Block, block_for
 from rebarlab_sim.scene import Scene
@@ -23,7 +27,15 @@ class Table:
         # From facts that survive a restart, so that a resumed scan finds its specimen unmoved.
         seed = int(digest(scan.subject, scan.job, scan.label), 16) if scan else 0
         if self._laid_down is None or self._laid_down[0] != seed:
-            specimen = active.subject if active else None
-            block = block_for(specimen) if isinstance(specimen, Specimen) else Block()
-            self._laid_down, self.rng = (seed, mount(block, seed)), np.random.default_rng(seed)
+            self._laid_down, self.rng = (seed, _lay_down(active, seed)), np.random.default_rng(seed)
         return self._laid_down[1]
+
+
+def _lay_down(active: ActiveJob | None, seed: int) -> Mounted:
+    if active is None or active.scan is None or not isinstance(active.subject, Specimen):
+        return mount(Block(), seed)
+    with Client(active.campaign) as client:
+        crossing = Crossing.of(client.setup(active.scan.id))
+    return (
+        mount_crossing(active.subject, crossing, seed) if crossing else mount(block_for(active.subject), seed)
+    )

@@ -14,6 +14,7 @@ from rebarlab.scan import Scan
 from rebarlab.subject import Subject
 from rebarlab_gui import theme
 from rebarlab_gui.methods.base import ScanView, add_plot, with_gaps
+from rebarlab_gui.methods.mfl.area_map import AreaMap
 from rebarlab_gui.widgets import label, show_text
 
 CURVE_GROUPS = {"GA curves": "ga", "Physical fit": "fit", "No curves": ""}
@@ -54,13 +55,20 @@ class WaveformView(ScanView):
         header.addWidget(self.curve_menu)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
+        self.map = AreaMap()
+        self.map.hide()
+        column.addWidget(self.map, 1)
         column.addLayout(header)
-        column.addWidget(canvas)
+        column.addWidget(canvas, 1)
 
     def show_scan(self, scan: Scan) -> None:
         previous, self._scan = self._scan, scan
         if previous is None or previous.setup.layout != scan.setup.layout:
             self._add_waveforms(scan.setup.layout.axis("layer").values)
+        crossing = mfl.Crossing.of(scan.setup)
+        self.map.setVisible(crossing is not None)
+        if crossing:
+            self.map.show_scan(scan, crossing)
         position_mm, field_ut = scan["position"], scan["field"]
         for layer, component in np.ndindex(field_ut.shape[1:]):
             waveform = self.waveforms[mfl.waveform_name(layer, component)]
@@ -74,6 +82,7 @@ class WaveformView(ScanView):
 
     def show_results(self, subject: Subject, result: Result | None, overall: Result | None) -> None:
         self._result = result
+        self.map.show_bars(overall)
         self._draw_fits()
 
     def _add_waveforms(self, heights_mm: tuple[float, ...]) -> None:
@@ -84,7 +93,7 @@ class WaveformView(ScanView):
                 colour, name = _colour(layer), mfl.waveform_name(layer, component)
                 self.fits[name] = plot.plot()
                 self.waveforms[name] = plot.plot(
-                    symbolSize=4, symbolPen=None, symbolBrush=colour, connect="finite"
+                    symbolSize=4, symbolPen=None, symbolBrush=colour, connect="finite", name=name
                 )
         self._key.setText(
             " &nbsp; ".join(
