@@ -64,7 +64,7 @@ def demo(
                 _end_daemon(client)
     from rebarlab_gui.app import run_app
 
-    run_app(folder, choice)
+    run_app(folder, choice, is_demo=True)
 
 
 def _scan_each_specimen(client: "Client") -> "Iterable[Job]":

@@ -1,13 +1,24 @@
-"""`rebarlab import` and `export`."""
+"""`rebarlab import`, `register`, `export` and `report`."""
 
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, get_args
 
 from typer import Argument, Option
 
 from rebarlab.errors import InputError
 from rebarlab_cli import options
+
+if TYPE_CHECKING:
+    from rebarlab.client import Client
+    from rebarlab.scan import ScanInfo
+    from rebarlab.store import Source
+    from rebarlab_daemon.campaign import Campaign
+
+Specimens = Annotated[
+    list[str] | None, Option("--specimen", metavar="NAME", help="Only this one. May be repeated.")
+]
+UsUnits = Annotated[bool, Option("--us-units", help="Show inches, psi and degrees Fahrenheit.")]
 
 
 def import_files(
@@ -22,13 +33,9 @@ def import_files(
     columns: options.Columns = None,
 ) -> None:
     """Read files into a scan set or a campaign. If one cannot be read, nothing is imported."""
-    from rebarlab.address import find_daemon
-    from rebarlab.client import Client
-    from rebarlab.folders import create_campaign
     from rebarlab.readers import read
     from rebarlab.transfer import import_archive, merge_archives, save_archive
     from rebarlab_cli.output import progress_bar
-    from rebarlab_daemon.campaign import Campaign
 
     if (output is None) == (campaign is None):
         raise InputError("say where the scans should go, with either -o SET.h5 or --campaign DIR")
@@ -39,28 +46,103 @@ def import_files(
         save_archive(archive, output)
         print(f"Wrote {len(archive.scans)} scans to {output}")
         return
-    folder = create_campaign(options.campaign_folder(campaign))
-    store: Client | Campaign = Client(folder) if find_daemon(folder) else Campaign(folder)
-    with closing(store), progress_bar("Importing") as progress:
+    with closing(_store(campaign)) as store, progress_bar("Importing") as progress:
         added = import_archive(store, archive, progress)
     already = len(archive.scans) - added
     print(f"Imported {added} scans into {campaign}" + (f"; it had {already} already" if already else ""))
 
 
-def export(
-    output: Annotated[Path, Option("--output", "-o", metavar="SET.h5", help="The scan set to write.")],
+def register(
+    table: Annotated[Path, Argument(help="A CSV or XLSX table with a row for each.")],
     campaign: options.Campaign = None,
+    kind: Annotated[str, Option(help="What the rows are: specimen, pour and so on.")] = "specimen",
+) -> None:
+    """Add specimens, with their known properties and notes, to a campaign's register."""
+    from rebarlab.subject import Subject
+    from rebarlab_workflows.register import read_register
+
+    kinds = {subject.__name__.lower(): subject for subject in get_args(Subject)}
+    if kind not in kinds:
+        raise InputError(f"--kind must be one of {', '.join(kinds)}")
+    names = [subject.name for subject in read_register(table, kinds[kind], {})]
+    with closing(_store(campaign)) as store:
+        known = {name: subject for name in names if (subject := store.subject(name))}
+        for subject in read_register(table, kinds[kind], known):
+            store.save_subject(subject)
+    print(f"Registered {len(names)}, of which {len(known)} were known")
+
+
+def export(
+    output: Annotated[
+        Path,
+        Option("--output", "-o", metavar="SET.h5", help="The scan set, or a .csv or .xlsx table of results."),
+    ],
+    campaign: options.Campaign = None,
+    specimens: Specimens = None,
+    points: Annotated[bool, Option("--points", help="Make the table one of points, not of results.")] = False,
+    us_units: UsUnits = False,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Write a campaign's scans and results as one HDF5 scan set. Interrupted scans are marked."""
+    """Write a campaign's scans and results as one HDF5 scan set, or a table. Interrupted scans are marked."""
     from rebarlab.transfer import export_scans
     from rebarlab_cli.output import progress_bar
     from rebarlab_daemon.reader import CampaignReader
+    from rebarlab_workflows import spreadsheets, units
 
     options.check_output(output, overwrite)
+    is_table = output.suffix.lower() in spreadsheets.SUFFIXES
+    if (points or us_units) and not is_table:
+        raise InputError("--points and --us-units go with a .csv or .xlsx table")
+    units.use_us_units(us_units)
+    write_table = spreadsheets.export_points if points else spreadsheets.export_results
     with (
         closing(CampaignReader(options.campaign_folder(campaign))) as reader,
         progress_bar("Exporting") as progress,
     ):
-        count = export_scans(reader, output, progress=progress)
-    print(f"Exported {count} scans to {output}")
+        scans = _chosen_scans(reader, specimens)
+        (write_table if is_table else export_scans)(reader, output, scans, progress)
+    print(f"Exported {len(scans)} scans to {output}")
+
+
+def report(
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE.pdf", help="The report to write.")],
+    campaign: options.Campaign = None,
+    specimens: Specimens = None,
+    us_units: UsUnits = False,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Write a PDF report of a campaign's stored results, with plots, calibrations and provenance."""
+    from rebarlab_cli.output import progress_bar
+    from rebarlab_daemon.reader import CampaignReader
+    from rebarlab_gui.report import write_report
+
+    options.check_output(output, overwrite)
+    with (
+        closing(CampaignReader(options.campaign_folder(campaign))) as reader,
+        progress_bar("Drawing") as progress,
+    ):
+        scans = _chosen_scans(reader, specimens)
+        write_report(reader, reader.folder.name, output, scans, us_units=us_units, progress=progress)
+    print(f"Wrote {output}")
+
+
+def _chosen_scans(source: "Source", subjects: list[str] | None) -> list["ScanInfo"]:
+    scans = []
+    for name in dict.fromkeys(subjects) if subjects else [None]:
+        if not (found := source.scans(name)):
+            raise InputError(
+                f"the campaign has no scans of {name}" if name else "the campaign has no scans yet"
+            )
+        scans += found
+    return scans
+
+
+def _store(campaign: Path | None) -> "Client | Campaign":
+    """Through the campaign's daemon if one runs, since a campaign has one writer."""
+    from rebarlab.address import find_daemon
+    from rebarlab.client import Client
+    from rebarlab.folders import create_campaign
+    from rebarlab_daemon.campaign import Campaign
+
+    folder = create_campaign(options.campaign_folder(campaign))
+    return Client(folder) if find_daemon(folder) else Campaign(folder)

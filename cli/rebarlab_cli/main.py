@@ -8,7 +8,7 @@ import typer
 
 from rebarlab.errors import RebarlabError
 from rebarlab.version import __version__
-from rebarlab_cli import analyze, control, daemon, demo, files, methods, options, run
+from rebarlab_cli import analyze, control, daemon, demo, desktop, files, methods, options, run
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -22,7 +22,10 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "stop": control.stop,
     "import": files.import_files,
     "export": files.export,
+    "report": files.report,
+    "register": files.register,
     "analyze": analyze.analyze,
+    "desktop-entry": desktop.desktop_entry,
 }
 for name, command in COMMANDS.items():
     app.command(name)(command)
@@ -48,7 +51,7 @@ def open_app(
     if context.invoked_subcommand is None:
         from rebarlab_gui.app import run_app
 
-        run_app(options.campaign_folder(campaign), options.bench_choice(bench, sim=False, speed=1))
+        run_app(campaign, options.bench_choice(bench, sim=False, speed=1))
     elif campaign or bench:
         raise RebarlabError(f"put the options after the command: rebarlab {context.invoked_subcommand} --...")
 

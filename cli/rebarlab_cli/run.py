@@ -13,7 +13,7 @@ SUBJECT_FORMAT = 1
 
 
 def run(
-    protocol: Annotated[str, Argument(help="A built-in protocol (mfl-step, emi-curing), or a file.")],
+    protocol: Annotated[str, Argument(help="A protocol of the library, such as mfl-step, or a file.")],
     specimen: Annotated[str, Option("--specimen", "--pour", metavar="NAME", help="What is being tested.")],
     campaign: options.Campaign = None,
     settings: Annotated[
@@ -26,6 +26,11 @@ def run(
     yes: Annotated[
         bool, Option("--yes", help="Answer prompts. It never restarts the stage after a fault.")
     ] = False,
+    operator: Annotated[str, Option(metavar="NAME", help="Kept with each scan, as are the next two.")] = "",
+    ambient_c: Annotated[float | None, Option(metavar="C", help="The air's temperature.")] = None,
+    humidity_percent: Annotated[
+        float | None, Option(metavar="PERCENT", help="Its relative humidity.")
+    ] = None,
     json: options.Json = False,
     bench: options.BenchFile = None,
     sim: options.Simulated = False,
@@ -34,11 +39,13 @@ def run(
     """Run a protocol, follow it, and print each scan's result. Ctrl-C stops the stage."""
     from rebarlab.launch import connect
     from rebarlab.protocols import load_protocol, make_plan
+    from rebarlab.scan import Circumstances
     from rebarlab.toml_file import changed, read_toml
     from rebarlab_cli.job_output import print_job
     from rebarlab_workflows.worker import AnalysisWorker
 
     loaded = changed(load_protocol(protocol), dict(map(_parse_setting, settings or ())), "--set")
+    circumstances = changed(Circumstances(operator, ambient_c, humidity_percent), {}, "the options")
     fields = read_toml(record, SUBJECT_FORMAT) if record else {}
     with connect(options.campaign_folder(campaign), options.bench_choice(bench, sim, speed)) as client:
         bench_info = client.status().bench
@@ -51,7 +58,7 @@ def run(
         elif not json:
             print(*plan.notes, sep="\n")
         with client.follow() as follower, AnalysisWorker(client.campaign) as worker:
-            job = client.submit(loaded, subject)
+            job = client.submit(loaded, subject, circumstances)
             try:
                 print_job(client, follower, job, worker, as_json=json, answers_prompts=yes)
             except KeyboardInterrupt:

@@ -35,6 +35,10 @@ class Catalogue:
             case ResultAdded():
                 self.results[event.subject, event.scan] = event
 
+    def unfinished_jobs(self) -> list[Job]:
+        """In the order of the queue."""
+        return sorted((job for job in self.jobs.values() if not job.state.is_final), key=lambda job: job.rank)
+
     def scans_of(self, subject: str) -> list[ScanInfo]:
         return [self.scans[scan] for scan in self._scan_ids.get(subject, ())]
 

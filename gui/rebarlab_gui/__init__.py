@@ -1,1 +1,5 @@
 """The desktop app."""
+
+from pathlib import Path
+
+ICON = Path(__file__).with_name("icon.svg")

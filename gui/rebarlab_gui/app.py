@@ -5,40 +5,61 @@ import signal
 import sys
 from pathlib import Path
 
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
 from rebarlab.errors import RebarlabError
-from rebarlab.folders import CAMPAIGN_MARKER
+from rebarlab.folders import CAMPAIGN_MARKER, default_campaign
 from rebarlab.launch import BenchChoice, usual_bench
+from rebarlab_gui import ICON
+from rebarlab_gui.preferences import Preferences
 from rebarlab_gui.theme import apply_theme
 from rebarlab_gui.window import MainWindow
+from rebarlab_workflows.units import use_us_units
 
 
 class Windows:
-    """Holds the one open window, and replaces it when another campaign is chosen."""
+    """Holds the one open window, and replaces it for another campaign, theme or system of units."""
 
-    def __init__(self, campaign: Path, bench: BenchChoice | None) -> None:
-        self.current = self._open(campaign, bench)
+    def __init__(
+        self, app: QApplication, campaign: Path | None, bench: BenchChoice | None, *, is_demo: bool = False
+    ) -> None:
+        self._app, self._preferences = app, Preferences.load()
+        self._demo = campaign.resolve() if campaign and is_demo else None
+        self.current = self._open(
+            campaign or [*self._preferences.recent_campaigns(), default_campaign()][0], bench
+        )
+
+    def close(self) -> None:
+        self.current.close()
+        self._preferences.save()
 
     def _open(self, campaign: Path, bench: BenchChoice | None) -> MainWindow:
-        window = MainWindow(campaign.resolve(), bench)
-        window.campaign_chosen.connect(self._switch)
+        if campaign.resolve() != self._demo:  # the next launch must not open on a simulated bench by surprise
+            self._preferences.note_opened(campaign.resolve())
+        use_us_units(self._preferences.us_units)
+        apply_theme(self._app, dark=self._preferences.dark)
+        window = MainWindow(campaign.resolve(), bench, self._preferences)
+        window.reopen_requested.connect(self._reopen, Qt.ConnectionType.QueuedConnection)
         window.show()
         return window
 
-    def _switch(self, folder: Path) -> None:
-        old = self.current
-        is_campaign = (folder / CAMPAIGN_MARKER).exists()
-        if not is_campaign and any(folder.iterdir()):
-            old.problem.show_problem(f"{folder} holds other files. Choose a campaign, or an empty folder.")
-            return
-        self.current = self._open(folder, None if is_campaign else usual_bench(old.link.campaign))
-        self.current.setGeometry(old.geometry())
-        old.close()
+    def _reopen(self, folder: Path) -> None:
+        old, was_quitting = self.current, self._app.quitOnLastWindowClosed()
+        self._app.setQuitOnLastWindowClosed(False)
+        self.close()
+        is_new = not (folder / CAMPAIGN_MARKER).exists()
+        self.current = self._open(folder, usual_bench(old.link.campaign) if is_new else None)
+        self.current.tabs.setCurrentIndex(old.tabs.currentIndex())
+        self.current.circumstances.ambient.setValue(old.circumstances.ambient.value())
+        self.current.circumstances.humidity.setValue(old.circumstances.humidity.value())
+        self._app.setQuitOnLastWindowClosed(was_quitting)
         old.deleteLater()
 
 
-def run_app(campaign: Path, bench: BenchChoice | None) -> None:
+def run_app(campaign: Path | None, bench: BenchChoice | None, *, is_demo: bool = False) -> None:
+    """With no campaign, the one that was open last."""
     # Without a screen, Qt would abort with a page of advice about plug-ins.
     if sys.platform == "linux" and not any(
         map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))
@@ -46,7 +67,8 @@ def run_app(campaign: Path, bench: BenchChoice | None) -> None:
         raise RebarlabError("there is no screen to open the app on: try `rebarlab demo --headless`")
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends the app; the daemon goes on
     app = QApplication(["rebarlab"])
-    apply_theme(app)
-    windows = Windows(campaign, bench)
+    app.setWindowIcon(QIcon(str(ICON)))
+    app.setDesktopFileName("rebarlab")
+    windows = Windows(app, campaign, bench, is_demo=is_demo)
     app.exec()
-    windows.current.close()
+    windows.close()

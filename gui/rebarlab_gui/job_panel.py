@@ -2,14 +2,24 @@
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QMouseEvent
-from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QHBoxLayout,
+    QLineEdit,
+    QProgressBar,
+    QScrollArea,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
 
 from rebarlab.job import Job, JobState
+from rebarlab_gui.link import Lane
 from rebarlab_gui.session import Session
-from rebarlab_gui.widgets import Card, button, label, set_role, show_text
+from rebarlab_gui.widgets import Card, button, confirms, label, set_role, show_text
 from rebarlab_workflows.display import progress_text
 
 MAX_HEIGHT_PX = 190
+MAX_WAITING_ROWS = 2  # the Queue page lists the rest
 
 
 class JobRow(Card):
@@ -39,7 +49,24 @@ class JobRow(Card):
         row.addWidget(self.go_button)
         row.addWidget(self.stop_button)
         self.column.addLayout(row)
-        self.column.addWidget(self.message)
+        self.barcode = QLineEdit(placeholderText="or scan its label here")
+        self.barcode.setFixedWidth(170)
+        self.barcode.returnPressed.connect(self._read_barcode)
+        self._wrong_label = ""
+        prompt = QHBoxLayout()
+        prompt.addWidget(self.message, 1)
+        prompt.addWidget(self.barcode)
+        self.column.addLayout(prompt)
+
+    def _read_barcode(self) -> None:
+        scanned = self.barcode.text().strip()
+        self.barcode.clear()
+        self._wrong_label = (
+            "" if scanned in ("", self.job.subject) else f"That is {scanned}, not {self.job.subject}. "
+        )
+        if scanned == self.job.subject and self.job.state is JobState.ASKING:
+            self.commanded.emit(self.job, "answer")
+        self.show_job(self.job)
 
     @property
     def _go_command(self) -> str:
@@ -54,7 +81,10 @@ class JobRow(Card):
         self.bar.setMaximum(job.progress.planned_points)
         self.bar.setValue(job.progress.points)
         role = "problem" if job.fault else "muted" if job.state is JobState.QUEUED else "caution"
-        show_text(self.message, "" if is_running else job.message[:1].upper() + job.message[1:], role)
+        self.barcode.setVisible(job.state is JobState.ASKING and job.subject in job.message)
+        warning = "" if self.barcode.isHidden() else self._wrong_label
+        message = "" if is_running and not job.fault else job.message[:1].upper() + job.message[1:]
+        show_text(self.message, warning + message, "problem" if warning else role)
         self.go_button.setText({"pause": "Pause", "resume": "Resume", "answer": "Continue"}[self._go_command])
         set_role(self.go_button, "" if self._go_command == "pause" else "primary")
 
@@ -63,8 +93,6 @@ class JobRow(Card):
 
 
 class JobPanel(QScrollArea):
-    commanded = Signal(object, str)
-
     def __init__(self, session: Session) -> None:
         super().__init__(widgetResizable=True)
         self.rows: dict[int, JobRow] = {}
@@ -82,8 +110,27 @@ class JobPanel(QScrollArea):
         session.jobs_changed.connect(self._refresh)
         self._refresh()
 
+    def _command(self, job: Job, command: str) -> None:
+        question = (
+            f"End the job on {job.subject} for good? Its scans so far are kept, and no more will be taken."
+        )
+        # Stopping the stage cannot wait for a dialog. A year's monitoring must not end by a slip.
+        if command == "stop" and not job.moves_stage and not confirms(self, "Stop the job", question):
+            return
+        lane: Lane = "stop" if command == "stop" else "control"
+        self._session.link.call(lane, lambda client: getattr(client, command)(job.id))
+        if command in ("resume", "answer"):
+            self._session.follow(job.id)
+
     def _refresh(self) -> None:
-        jobs = {job.id: job for job in self._session.catalogue.jobs.values() if not job.state.is_final}
+        unfinished = self._session.catalogue.unfinished_jobs()
+        waiting = [
+            job.id
+            for job in unfinished
+            if job.state in (JobState.QUEUED, JobState.PAUSED) and not job.progress.points
+        ]
+        room = MAX_WAITING_ROWS - (len(waiting) < len(unfinished))
+        jobs = {job.id: job for job in unfinished if job.id not in waiting[room:]}
         if self._session.bench is None:  # without a daemon, "running" would be untrue
             jobs = {}
         for ended in self.rows.keys() - jobs.keys():
@@ -93,9 +140,9 @@ class JobPanel(QScrollArea):
         for job in jobs.values():
             if job.id not in self.rows:
                 row = self.rows[job.id] = JobRow(job)
-                row.commanded.connect(self.commanded)
+                row.commanded.connect(self._command)
                 row.picked.connect(self._session.follow)
-                self._column.addWidget(row)
+                self._column.insertWidget(list(jobs).index(job.id), row)
                 row.show()
             self.rows[job.id].show_job(job)
         self.setVisible(bool(jobs))

@@ -15,7 +15,7 @@ from rebarlab.errors import NoDaemonError, RebarlabError
 from rebarlab.launch import BenchChoice, connect
 from rebarlab_workflows.worker import AnalysisWorker
 
-Lane = Literal["control", "read", "transfer"]
+Lane = Literal["stop", "control", "read", "transfer"]
 """Each lane has its own thread, so Stop never queues behind a large scan or an export."""
 
 _POLL_S = 0.1
@@ -106,6 +106,7 @@ class Link(QObject):
                 lane.submit(self._drop_clients, name)
         with client.follow() as follower, AnalysisWorker(client.campaign) as worker:
             self.connected.emit(client.status().bench)
+            self.call("stop", Client.status)  # so that Stop need not wait for a connection
             has_worker = True
             while not self._closing.is_set():
                 if events := follower.poll(_POLL_S):

@@ -7,12 +7,12 @@ from rebarlab.scan import ScanState
 from rebarlab_gui.methods import METHODS
 from rebarlab_gui.methods.base import ScanView
 from rebarlab_gui.session import Session
-from rebarlab_gui.widgets import Card, label, show_origin, show_text
+from rebarlab_gui.widgets import Card, button, clear, label, show_origin, show_text
 
 FIRST_STEPS = """No scans yet.
 
 Pick a protocol on the left, name what you are testing, and press Start.
-Or import files from another rig."""
+Or drop files from another rig on this window."""
 
 NO_INSTRUMENTS = """This bench has no instruments.
 
@@ -25,6 +25,8 @@ class PlotPanel(Card):
         super().__init__()
         self.views: dict[str, ScanView] = {}
         self._session = session
+        self._method = ""
+        self._earlier: object = None
         self.title = label(role="heading", wraps=False)
         self.title.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self._state, self.origin = label(role="muted", wraps=False), label(wraps=False)
@@ -35,6 +37,8 @@ class PlotPanel(Card):
         header = QHBoxLayout()
         header.addWidget(self.title, 1)
         header.addWidget(self._state)
+        self._tools = QHBoxLayout()
+        header.addLayout(self._tools)
         header.addWidget(self.origin)
         self.column.addLayout(header)
         self.column.addWidget(self._stack, 1)
@@ -52,7 +56,9 @@ class PlotPanel(Card):
         info = scan.info
         self.title.setText(f"{info.subject}  ·  {info.label}")
         count = f"{info.points} of {info.planned_points} points"
-        show_text(self._state, "" if info.state is ScanState.COMPLETE else f"{info.state}, {count}")
+        state = info.review if info.state is ScanState.COMPLETE else f"{info.state}, {count}"
+        is_cut = len(scan.points) < info.points
+        show_text(self._state, f"{state} (the last {len(scan.points)} are shown)" if is_cut else state)
         show_origin(self.origin, info.origin)
         if info.method not in METHODS:
             self._empty.setText(f"This rebarlab cannot draw {info.method} scans.")
@@ -62,6 +68,15 @@ class PlotPanel(Card):
         self._stack.setCurrentWidget(self.views.get(info.method, self._empty))
         if info.method in self.views:
             self.views[info.method].show_scan(scan)
+            if self._earlier is not self._session.earlier:
+                self._earlier = self._session.earlier
+                self.views[info.method].show_earlier(self._session.earlier)
+        if info.method != self._method:
+            self._method = info.method
+            clear(self._tools)
+            for tool in METHODS[info.method].subject_tools if info.method in METHODS else ():
+                self._tools.addWidget(opener := button(tool.title))
+                opener.clicked.connect(lambda _=False, tool=tool: tool.open(self._session, self.window()))
 
     def _show_results(self) -> None:
         session, view = self._session, self._stack.currentWidget()

@@ -2,16 +2,21 @@
 
 import re
 from collections.abc import Callable
+from typing import Any
 
 from msgspec import inspect
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Qt, Signal, SignalInstance
 from PySide6.QtGui import QValidator
-from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QFormLayout, QSpinBox, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QFormLayout, QLineEdit, QSpinBox, QWidget
 
+from rebarlab.errors import InputError
 from rebarlab.protocols import Protocol
+from rebarlab.protocols.base import ProtocolBase
 from rebarlab.toml_file import changed
-from rebarlab_workflows.display import unit_of
+from rebarlab_workflows.display import known_text, title_of, unit_of
 from rebarlab_workflows.units import Unit, shown_unit
+
+UNBOUNDED = 10**9
 
 
 class _NumberBox(QDoubleSpinBox):
@@ -49,9 +54,11 @@ def number_box(low: float, high: float, unit: str) -> QDoubleSpinBox:
 
 
 class ProtocolForm(QWidget):
+    """The fields that have a title or, with `every_field`, all that a box or a line of text can hold."""
+
     edited = Signal()
 
-    def __init__(self, protocol: Protocol) -> None:
+    def __init__(self, protocol: Protocol, *, every_field: bool = False) -> None:
         super().__init__()
         self._protocol = protocol
         self._readers: dict[str, Callable[[], object]] = {}
@@ -60,15 +67,24 @@ class ProtocolForm(QWidget):
         struct = inspect.type_info(type(protocol))
         assert isinstance(struct, inspect.StructType)
         for field in struct.fields:
-            if isinstance(field.type, inspect.Metadata) and (about := field.type.extra_json_schema):
-                widget = self._editor(field.name, field.type.type, about.get("examples", []))
-                widget.setObjectName(field.name)
-                widget.setToolTip(about.get("description", ""))
-                if isinstance(widget, QCheckBox):
-                    widget.setText(about["title"])
-                    form.addRow(widget)
-                else:
-                    form.addRow(about["title"], widget)
+            kind, about, is_optional = _unwrapped(field.type)
+            if field.name in ProtocolBase.__struct_fields__ or not (every_field or "title" in about):
+                continue
+            if (widget := self._editor(field.name, kind, about.get("examples", []), is_optional)) is None:
+                continue
+            title = about.get("title", title_of(field.name))
+            widget.setObjectName(field.name)
+            widget.setToolTip(about.get("description", ""))
+            if isinstance(widget, QCheckBox):
+                widget.setText(title)
+                form.addRow(widget)
+            else:
+                form.addRow(
+                    f"{title} ({unit_of(field.name)})".removesuffix(" ()")
+                    if isinstance(widget, QLineEdit)
+                    else title,
+                    widget,
+                )
         self._initial = self._values()
 
     def protocol(self) -> Protocol:
@@ -80,32 +96,80 @@ class ProtocolForm(QWidget):
     def _values(self) -> dict[str, object]:
         return {name: read() for name, read in self._readers.items()}
 
-    def _editor(self, name: str, kind: inspect.Type, choices: list[float]) -> QWidget:
+    def _editor(self, name: str, kind: inspect.Type, choices: list[Any], is_optional: bool) -> QWidget | None:
         value = getattr(self._protocol, name)
+        if isinstance(kind, inspect.LiteralType | inspect.EnumType):
+            choices = list(kind.values if isinstance(kind, inspect.LiteralType) else kind.cls)
         if choices:
-            menu = QComboBox()
-            for choice in choices:
-                menu.addItem(f"{choice:g} {unit_of(name)}", choice)
+            menu, choices = QComboBox(), list(dict.fromkeys([*choices, value]))
+            menu.addItems([known_text(name, choice) for choice in choices])
             menu.setCurrentIndex(choices.index(value))
-            menu.currentIndexChanged.connect(self.edited)
-            self._readers[name] = menu.currentData
-            return menu
-        if isinstance(kind, inspect.BoolType):
-            tick = QCheckBox()
-            tick.setChecked(value)
-            tick.toggled.connect(self.edited)
-            self._readers[name] = tick.isChecked
-            return tick
-        assert isinstance(kind, inspect.IntType | inspect.FloatType)
-        assert kind.le is not None
-        low = kind.ge or 0
-        box: QSpinBox | QDoubleSpinBox
-        if isinstance(kind, inspect.IntType):
-            box = QSpinBox(minimum=int(low), maximum=int(kind.le), value=value)
+            return self._watched(name, menu, menu.currentIndexChanged, lambda: choices[menu.currentIndex()])
+        match kind:
+            case inspect.BoolType():
+                tick = QCheckBox()
+                tick.setChecked(value)
+                return self._watched(name, tick, tick.toggled, tick.isChecked)
+            case inspect.IntType() | inspect.FloatType():
+                box = _bounded_box(name, kind, value, is_optional)
+                return self._watched(
+                    name,
+                    box,
+                    box.valueChanged,
+                    lambda: None if box.text() == box.specialValueText() else box.value(),
+                )
+            case inspect.StrType():
+                line = QLineEdit(value or "")
+                return self._watched(
+                    name, line, line.textChanged, lambda: line.text() or (None if is_optional else "")
+                )
+            case inspect.VarTupleType(item_type=item) if isinstance(
+                _unwrapped(item)[0], inspect.IntType | inspect.FloatType
+            ):
+                line = QLineEdit("; ".join(f"{number:g}" for number in value or ()), cursorPosition=0)
+                return self._watched(name, line, line.textChanged, lambda: _numbers(name, line.text()))
+        return None
+
+    def _watched(
+        self, name: str, widget: QWidget, changes: SignalInstance, read: Callable[[], object]
+    ) -> QWidget:
+        changes.connect(self.edited)
+        self._readers[name] = read
+        return widget
+
+
+def _unwrapped(kind: inspect.Type) -> tuple[inspect.Type, dict[str, Any], bool]:
+    """A field's plain type, what its `Meta` says, and whether it may be None."""
+    about: dict[str, Any] = {}
+    is_optional = False
+    while isinstance(kind, inspect.Metadata | inspect.UnionType):
+        if isinstance(kind, inspect.Metadata):
+            about, kind = about | (kind.extra_json_schema or {}), kind.type
         else:
-            box = number_box(low, kind.le, unit_of(name))
-            box.setSingleStep(0.1 if abs(value) < 2 else 1)
-            box.setValue(value)
-        box.valueChanged.connect(self.edited)
-        self._readers[name] = box.value
-        return box
+            is_optional, kind = kind.includes_none, kind.types[0]
+    return kind, about, is_optional
+
+
+def _bounded_box(
+    name: str, kind: inspect.IntType | inspect.FloatType, value: Any, is_optional: bool
+) -> QSpinBox | QDoubleSpinBox:
+    low = next(end for end in (kind.ge, kind.gt, -UNBOUNDED) if end is not None)
+    high = next(end for end in (kind.le, kind.lt, UNBOUNDED) if end is not None)
+    box: QSpinBox | QDoubleSpinBox
+    if isinstance(kind, inspect.IntType):
+        box = QSpinBox(minimum=int(low) - is_optional, maximum=int(high))
+    else:
+        box = number_box(low - 1e-4 * is_optional, high, unit_of(name))
+        box.setSingleStep(0.1 if abs(value or 0) < 2 else 1)
+    box.setSpecialValueText("not set" if is_optional else "")
+    box.setValue(box.minimum() if value is None else value)  # type: ignore[arg-type]
+    return box
+
+
+def _numbers(name: str, text: str) -> list[float | int]:
+    """A comma is a separator only with a space after it, so that 1,5 is never read as 1 and 5."""
+    try:
+        numbers = [float(part) for part in re.split(r",?\s+|;", text.strip(" ,")) if part]
+    except ValueError:
+        raise InputError(f"{title_of(name)}: write numbers such as 6; 12.5; 24") from None
+    return [int(number) if number.is_integer() else number for number in numbers]

@@ -9,12 +9,13 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from rebarlab.result import Result, Value
+from rebarlab.result import Chart, Description, Result, Value
 from rebarlab.scan import ScanState, Setting
 from rebarlab_gui.evidence import DescriptionView
 from rebarlab_gui.session import Session
 from rebarlab_gui.widgets import Card, clear, label, scrolling
-from rebarlab_workflows.display import certainty_text, known_text, title_of, value_text
+from rebarlab_workflows.display import certainty_text, findings_table, known_text, title_of, value_text
+from rebarlab_workflows.review import drift_chart
 
 WAITING = {
     ScanState.RUNNING: "The result appears here when the scan ends.",
@@ -39,11 +40,16 @@ class ResultPage(QWidget):
         self._column.addWidget(label(text, "muted"))
         self._column.addStretch()
 
-    def show_result(self, title: str, result: Result, known: Mapping[str, Setting]) -> None:
+    def show_result(
+        self, title: str, result: Result, known: Mapping[str, Setting], drift: Chart | None = None
+    ) -> None:
         self.result = result
         clear(self._column)
         add = self._column.addWidget
         add(label(f"{title}  ·  {result.origin} data", "muted"))
+        if (verdict := result.verdict) is not None:
+            role = {"pass": "pass", "fail": "problem", "undecided": "caution"}[verdict.outcome]
+            add(label(f"{verdict.outcome.upper()}. {verdict.reason}", role))
         for name, value in result.values.items():
             add(_value_block(name, value, known.get(name)))
         # Values often share a note, such as the reason why all three are withheld.
@@ -54,7 +60,8 @@ class ResultPage(QWidget):
         for text in advice:
             add(label(text, "caution"))
         evidence = DescriptionView()
-        evidence.show_description(result)
+        tables = (findings_table(result.findings), *result.tables) if result.findings else result.tables
+        evidence.show_description(Description(tables, (drift, *result.charts) if drift else result.charts))
         add(evidence)
         if (card := result.model) is not None:
             add(label("Made with", "section"))
@@ -94,7 +101,21 @@ class ResultPanel(Card):
         if overall is None:
             self.subject_page.show_waiting(f"{subject.name} has no result yet.")
         elif overall is not self.subject_page.result:
-            self.subject_page.show_result(f"{subject.name}, all scans", overall, subject.known_values())
+            self.subject_page.show_result(
+                f"{subject.name}, all scans", overall, subject.known_values(), self._drift(overall)
+            )
+
+    def _drift(self, overall: Result) -> Chart | None:
+        """Only where the scans are meant to agree: not for a pour's rounds, or a beam's load steps."""
+        scan, catalogue = self._session.scan, self._session.catalogue
+        if scan is None or "repeats" not in scan.setup.protocol:
+            return None
+        alike = (
+            i
+            for i in catalogue.complete_scans_of(overall.subject)
+            if (i.method, i.origin) == (overall.method, overall.origin)
+        )
+        return drift_chart([r for info in alike if (r := catalogue.results.get((info.subject, info.id)))])
 
 
 def _value_block(name: str, value: Value, known: Setting | None) -> QWidget:

@@ -1,109 +1,76 @@
 """The campaign's scans, newest first."""
 
-from PySide6.QtCore import QAbstractTableModel, QItemSelectionModel, QModelIndex, QPersistentModelIndex, Qt
-from PySide6.QtWidgets import QTableView
-
-from rebarlab.scan import ScanInfo, ScanState
+from rebarlab.messages import ResultAdded
+from rebarlab.scan import ScanInfo
+from rebarlab_gui import theme
+from rebarlab_gui.keyed_table import Field, KeyedTable
 from rebarlab_gui.session import Session
 from rebarlab_gui.widgets import Card
-from rebarlab_workflows.display import brief_text
-
-COLUMN_WIDTHS_PX = {"Subject": 100, "Scan": 135, "Started": 95, "Data": 75, "Result": 200}
-ROOT = QModelIndex()
-
-Index = QModelIndex | QPersistentModelIndex
+from rebarlab_workflows.review import outcome_text
 
 
-class ScanModel(QAbstractTableModel):
-    def __init__(self, session: Session) -> None:
-        super().__init__()
-        self._session = session
-        self._ids: list[str] = []
-        self._numbers: dict[str, int] = {}
-        session.scans_changed.connect(self._update)
+def scan_fields(session: Session) -> dict[str, Field]:
+    """The columns that a table of scan ids can have."""
 
-    def info(self, row: int) -> ScanInfo:
-        return self._session.catalogue.scans[self._ids[-1 - row]]
+    def info(scan: str) -> ScanInfo:
+        return session.catalogue.scans[scan]
 
-    def row_of(self, scan: str) -> int:
-        return len(self._ids) - 1 - self._numbers[scan]
+    def result(scan: str) -> ResultAdded | None:
+        return session.catalogue.results.get((info(scan).subject, scan))
 
-    def rowCount(self, parent: Index = ROOT) -> int:
-        return 0 if parent.isValid() else len(self._ids)
+    def started(scan: str) -> str:
+        return f"{moment.astimezone():%d %b %y %H:%M}" if (moment := info(scan).started) else ""
 
-    def columnCount(self, parent: Index = ROOT) -> int:
-        return len(COLUMN_WIDTHS_PX)
+    def verdict(scan: str) -> str:
+        return found.verdict.outcome if (found := result(scan)) and found.verdict else ""
 
-    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> str | None:
-        is_title = role == Qt.ItemDataRole.DisplayRole and orientation is Qt.Orientation.Horizontal
-        return list(COLUMN_WIDTHS_PX)[section] if is_title else None
+    def struck_out(scan: str) -> str | None:
+        return theme.DANGER if info(scan).review == "rejected" else None
 
-    def data(self, index: Index, role: int = 0) -> str | None:
-        if role != Qt.ItemDataRole.DisplayRole:
-            return None
-        info = self.info(index.row())
-        started = f"{info.started.astimezone():%d %b %H:%M}" if info.started else ""
-        return (info.subject, info.label, started, info.origin.value, self._outcome(info))[index.column()]
+    def outcome(scan: str) -> str:
+        return "rejected: " * bool(struck_out(scan)) + outcome_text(info(scan), result(scan))
 
-    def _outcome(self, info: ScanInfo) -> str:
-        if info.state is not ScanState.COMPLETE:
-            return f"{info.state}, {info.points} of {info.planned_points} points"
-        result = self._session.catalogue.results.get((info.subject, info.id))
-        return "analysing…" if result is None else brief_text(result.values, result.flags)
-
-    def _update(self, changed: list[str] | None) -> None:
-        if changed is None:
-            self.beginResetModel()
-            self._ids, self._numbers = [], {}
-            self.endResetModel()
-            return
-        if new := [scan for scan in changed if scan not in self._numbers]:
-            self.beginInsertRows(ROOT, 0, len(new) - 1)
-            self._numbers |= {scan: number for number, scan in enumerate(new, start=len(self._ids))}
-            self._ids += new
-            self.endInsertRows()
-        rows = list(map(self.row_of, changed))
-        self.dataChanged.emit(self.index(min(rows), 0), self.index(max(rows), self.columnCount() - 1))
+    fields = (
+        Field("Subject", 100, lambda scan: info(scan).subject),
+        Field("Scan", 130, lambda scan: info(scan).label),
+        Field("Started", 112, started, lambda scan: at.timestamp() if (at := info(scan).started) else 0),
+        Field("Method", 65, lambda scan: info(scan).method),
+        Field("Data", 75, lambda scan: info(scan).origin.value),
+        Field("Review", 75, lambda scan: info(scan).review, colour=struck_out),
+        Field("Specification", 95, verdict, colour=lambda scan: theme.verdict_colour(verdict(scan))),
+        Field("Result", 200, outcome, colour=struck_out),
+    )
+    return {field.title: field for field in fields}
 
 
 class ScanTable(Card):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self._is_syncing = False
         self._marked: str | None = None
-        self.model = ScanModel(session)
-        self.view = QTableView(showGrid=False, wordWrap=False)
-        self.view.setModel(self.model)
-        self.view.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
-        self.view.verticalHeader().hide()
-        self.view.verticalHeader().setDefaultSectionSize(22)
-        header = self.view.horizontalHeader()
-        header.setStretchLastSection(True)
-        header.setHighlightSections(False)
-        header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
-        for column, width_px in enumerate(COLUMN_WIDTHS_PX.values()):
-            header.resizeSection(column, width_px)
+        fields = scan_fields(session)
+        shown = [fields[title] for title in ("Subject", "Scan", "Started", "Data", "Result")]
+        self.view = KeyedTable[str](shown, sorts=False)
         self.column.setContentsMargins(8, 4, 8, 4)
         self.column.addWidget(self.view)
-        self.view.selectionModel().currentRowChanged.connect(self._pick)
+        self.view.picked.connect(self._pick)
         self.view.clicked.connect(self._pick)
+        session.scans_changed.connect(self._update)
         session.scan_shown.connect(self._mark_shown)
 
-    def selected_scans(self) -> list[ScanInfo]:
-        """Oldest first."""
-        rows = sorted((index.row() for index in self.view.selectionModel().selectedRows()), reverse=True)
-        return list(map(self.model.info, rows))
+    def _update(self) -> None:
+        scans = self._session.catalogue.scans
+        if len(scans) != len(self.view.keys):
+            self.view.set_keys(list(reversed(scans)))
+        self.view.viewport().update()
 
-    def _pick(self, index: QModelIndex) -> None:
-        if index.isValid() and not self._is_syncing:
-            self._marked = self.model.info(index.row()).id
+    def _pick(self) -> None:
+        if (index := self.view.currentIndex()).isValid():
+            self._marked = self.view.keys[index.row()]
             self._session.select(self._marked)
 
     def _mark_shown(self) -> None:
         scan = self._session.wanted_scan
-        if scan != self._marked and scan in self._session.catalogue.scans:
-            self._marked, self._is_syncing = scan, True
-            flags = QItemSelectionModel.SelectionFlag.ClearAndSelect | QItemSelectionModel.SelectionFlag.Rows
-            self.view.selectionModel().setCurrentIndex(self.model.index(self.model.row_of(scan), 0), flags)
-            self._is_syncing = False
+        if scan is not None and scan != self._marked:
+            self._marked = scan
+            self.view.select([scan])

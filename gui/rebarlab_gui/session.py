@@ -1,20 +1,28 @@
 """What the window shows: the campaign's catalogue, the scan in view, and its results."""
 
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 from msgspec import Struct
 from PySide6.QtCore import QObject, Signal
 
-from rebarlab.arrays import Points
 from rebarlab.bench_info import BenchInfo
 from rebarlab.catalogue import Catalogue
 from rebarlab.client import Client
+from rebarlab.errors import RefusedError
 from rebarlab.follower import Event, NewPoints, ScanOpened
 from rebarlab.messages import JobChanged, ResultAdded, ScanChanged, SubjectSaved
+from rebarlab.protocols import Protocol, make_plan
 from rebarlab.result import Result
-from rebarlab.scan import Scan, ScanInfo, ScanState, Setup
+from rebarlab.scan import Circumstances, Scan, ScanInfo, ScanState, Setup
 from rebarlab.subject import Subject
+from rebarlab.toml_file import changed
+from rebarlab_gui.growing import GrowingScan, read_for_display
 from rebarlab_gui.link import Link
+
+MAX_EARLIER, MAX_EARLIER_BYTES = 4, 2**20
 
 
 class Judged(Struct, frozen=True):
@@ -31,16 +39,22 @@ class Session(QObject):
     bench_changed = Signal()
     jobs_changed = Signal()
     subjects_changed = Signal()
-    scans_changed = Signal(object)
-    """The ids of the scans that are new or changed, or None for all."""
+    scans_changed = Signal()
+    library_changed = Signal()
     scan_shown = Signal()
     results_shown = Signal()
+    scan_opened = Signal()
+    submitted = Signal()
+    told = Signal(str)
 
     def __init__(self, link: Link) -> None:
         super().__init__()
         self.link = link
         self.bench: BenchInfo | None = None
         self.catalogue = Catalogue()
+        self.circumstances = Circumstances()
+        self.earlier: list[Scan] = []
+        """The latest repeats before the scan in view."""
         self.scan: Scan | None = None
         self.judged: Judged | None = None
         self.overall: Result | None = None
@@ -48,7 +62,7 @@ class Session(QObject):
         self._wanted_results: object = None
         self._followed_job: int | None = None
         self._is_pinned = False
-        self._growing: dict[str, tuple[Setup, Points]] = {}
+        self._growing: dict[str, GrowingScan] = {}
         link.connected.connect(self._start_afresh)
         link.disconnected.connect(self._lose_bench)
         link.events.connect(self._apply)
@@ -67,10 +81,44 @@ class Session(QObject):
         self._followed_job, self._is_pinned = info.job, info.state.is_final
         self._show(scan)
 
+    def open_scan(self, scan: str) -> None:
+        self.select(scan)
+        self.scan_opened.emit()
+
+    def submit(self, protocol: Protocol, subjects: Sequence[Subject]) -> None:
+        """If one of the jobs cannot run, none is queued."""
+        self._submit(lambda client: [(protocol, subject) for subject in subjects])
+
+    def redo(self, jobs: Sequence[tuple[int, str]], *, one_repeat_each: bool = False) -> None:
+        """Queue the protocols of these jobs again, each on the subject named beside it."""
+        subjects = dict(self.catalogue.subjects)
+
+        def orders(client: Client) -> Iterator[tuple[Protocol, Subject]]:
+            for (job, name), count in Counter(jobs).items():
+                protocol = client.protocol_of(job)
+                if one_repeat_each and not hasattr(protocol, "repeats"):
+                    raise RefusedError(f"{protocol.title} has no repeats: start it again as a whole")
+                yield changed(protocol, {"repeats": count} if one_repeat_each else {}, name), subjects[name]
+
+        self._submit(orders)
+
+    def _submit(self, orders: Callable[[Client], Iterable[tuple[Protocol, Subject]]]) -> None:
+        circumstances = self.circumstances
+
+        def work(client: Client) -> int:
+            wanted, bench = list(orders(client)), client.status().bench
+            for protocol, subject in wanted[1:]:
+                make_plan(protocol, subject, bench)
+            jobs = [client.submit(protocol, subject, circumstances) for protocol, subject in wanted]
+            return jobs[0].id
+
+        self.submitted.emit()
+        self.link.call("control", work, self.follow)
+
     def _start_afresh(self, bench: BenchInfo) -> None:
-        self.bench, self.catalogue, self._growing = bench, Catalogue(), {}
+        # The catalogue stays: a new follower tells of everything again, and nothing is ever deleted.
+        self.bench, self._growing = bench, {}
         self.bench_changed.emit()
-        self.scans_changed.emit(None)
 
     def _lose_bench(self) -> None:
         self.bench = None
@@ -78,29 +126,29 @@ class Session(QObject):
         self.jobs_changed.emit()
 
     def _apply(self, events: list[Event]) -> None:
-        changed: dict[str, None] = {}
+        touched: set[str] = set()
         for event in events:
             self.catalogue.apply(event)
             match event:
                 case ScanOpened(info=info, setup=setup):
-                    self._growing[info.id] = setup, setup.layout.blank(info.planned_points)
+                    self._growing[info.id] = GrowingScan(setup)
                 case NewPoints():
-                    self._growing[event.scan][1][event.first : event.first + len(event.points)] = event.points
-                    changed[event.scan] = None
+                    self._growing[event.scan].append(event.points)
+                    touched.add(event.scan)
                 case ScanChanged(info=ScanInfo(id=scan)) | ResultAdded(scan=str(scan)):
-                    changed[scan] = None
+                    touched.add(scan)
         kinds = set(map(type, events))
         if SubjectSaved in kinds:
             self.subjects_changed.emit()
         if kinds & {JobChanged, NewPoints}:
             self.jobs_changed.emit()
-        if changed:
-            self.scans_changed.emit(list(changed))
+        if touched or ResultAdded in kinds:
+            self.scans_changed.emit()
         is_steady = self._is_pinned or not kinds & {ScanChanged, JobChanged}
         target = self.wanted_scan if is_steady else self._scan_to_follow()
-        if target != self.wanted_scan or (target in changed and target in self._growing):
+        if target != self.wanted_scan or target in touched:
             self._show(target)
-        elif kinds & {ResultAdded, ScanChanged}:
+        if kinds & {ResultAdded, ScanChanged}:
             self._show_results()
         self._growing = {
             id: kept for id, kept in self._growing.items() if not self.catalogue.scans[id].state.is_final
@@ -123,22 +171,46 @@ class Session(QObject):
             return
         self.wanted_scan = scan
         if info.id in self._growing:
-            setup, points = self._growing[info.id]
-            self._set_scan(Scan(info, setup, points[: info.points]))
+            growing = self._growing[info.id]
+            self._set_scan(Scan(info, growing.setup, growing.points))
         elif self.scan is None or self.scan.info != info:
             self.link.call("read", partial(self._read_scan, info), self._set_scan)
 
     def _read_scan(self, info: ScanInfo, client: Client) -> Scan | None:
-        return client.scan(info) if info.id == self.wanted_scan else None  # the technician may have moved on
+        return (
+            read_for_display(client, info) if info.id == self.wanted_scan else None
+        )  # or they have moved on
 
     def _set_scan(self, scan: Scan | None) -> None:
         if scan is None or scan.info.id != self.wanted_scan:
             return
         previous, self.scan = self.scan, scan
+        if previous is None or previous.info.id != scan.info.id:
+            self._fetch_earlier(scan.info, [*self.earlier, *filter(None, [previous])])
         self.scan_shown.emit()
         if previous is None or (previous.info.id, previous.info.state) != (scan.info.id, scan.info.state):
             self._wanted_results = None
         self._show_results()
+
+    def _fetch_earlier(self, shown: ScanInfo, at_hand: list[Scan]) -> None:
+        before = itertools.takewhile(lambda info: info.id != shown.id, self.catalogue.scans_of(shown.subject))
+        repeats = [i for i in before if i.counts and (i.method, i.origin) == (shown.method, shown.origin)]
+        wanted, known = repeats[-MAX_EARLIER:], {scan.info: scan for scan in at_hand}
+        self.earlier = []
+
+        def read(client: Client) -> list[Scan]:
+            is_wanted = shown.id == self.wanted_scan
+            return [
+                known.get(i) or read_for_display(client, i, MAX_EARLIER_BYTES) for i in wanted if is_wanted
+            ]
+
+        def show(scans: list[Scan]) -> None:
+            if self.scan is not None and self.scan.info.id == shown.id:
+                self.earlier = scans
+                self.scan_shown.emit()
+
+        if wanted:
+            self.link.call("read", read, show)
 
     def _show_results(self) -> None:
         """While a scan runs or awaits analysis, the result of the one before it in its job stays in view."""

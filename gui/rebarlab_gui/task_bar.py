@@ -56,15 +56,18 @@ class TaskBar(QWidget):
             except RebarlabError as error:
                 self._ended.emit(self.failed.emit, (str(error),))
 
-        self._title.setText(title)
-        self._advance(0, 0)
-        self.show()
+        self._begin(title)
         self.busy_changed.emit(True)
         threading.Thread(target=wait, daemon=True).start()
 
     def cancel(self) -> None:
         if self._task is not None:
             self._task.cancel()
+
+    def _begin(self, title: str) -> None:
+        self._title.setText(title)
+        self._advance(0, 0)
+        self.show()
 
     def _advance(self, done: int, total: int) -> None:
         self._bar.setMaximum(total)

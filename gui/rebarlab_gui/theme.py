@@ -2,21 +2,58 @@
 
 import pyqtgraph
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QPalette
 from PySide6.QtWidgets import QApplication
 
-INK, MUTED, LINE, PAPER, DESK = "#1c2430", "#5b6675", "#d9dee5", "#ffffff", "#f1f3f6"
-ACCENT, DANGER, GOOD, CAUTION = "#0b63b6", "#b3261e", "#17694a", "#7a4b00"
-CAUTION_FILL, DANGER_FILL, ACCENT_FILL = "#fff3d6", "#fde7e5", "#e2eefb"
+_LIGHT = (
+    *("#1c2430", "#5b6675", "#98a1ad", "#d9dee5", "#ffffff", "#f1f3f6"),
+    *("#0b63b6", "#b3261e", "#17694a", "#7a4b00", "#e2eefb", "#fde7e5", "#def3e8", "#fff3d6"),
+)
+_DARK = (
+    *("#e4e8ee", "#a3adbb", "#6b7583", "#3a424e", "#22272f", "#171b21"),
+    *("#6db3f7", "#ff8a80", "#6fd3a6", "#f2c261", "#24405e", "#4a2523", "#1f3f32", "#443718"),
+)
+INK, MUTED, FAINT, LINE, PAPER, DESK = _LIGHT[:6]
+ACCENT, DANGER, GOOD, CAUTION, ACCENT_FILL, DANGER_FILL, GOOD_FILL, CAUTION_FILL = _LIGHT[6:]
 
 SERIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 """Okabe and Ito's palette, which colour-blind users can tell apart."""
 
-STYLE_SHEET = f"""
+
+def verdict_colour(outcome: str) -> str | None:
+    return {"pass": GOOD, "fail": DANGER, "undecided": CAUTION}.get(outcome)
+
+
+def apply_theme(app: QApplication, *, dark: bool = False) -> None:
+    """Widgets take their colours when they are built, so a change of theme needs a new window."""
+    global INK, MUTED, FAINT, LINE, PAPER, DESK
+    global ACCENT, DANGER, GOOD, CAUTION, ACCENT_FILL, DANGER_FILL, GOOD_FILL, CAUTION_FILL
+    colours = _DARK if dark else _LIGHT
+    INK, MUTED, FAINT, LINE, PAPER, DESK = colours[:6]
+    ACCENT, DANGER, GOOD, CAUTION, ACCENT_FILL, DANGER_FILL, GOOD_FILL, CAUTION_FILL = colours[6:]
+    app.setStyle("Fusion")
+    app.styleHints().setColorScheme(Qt.ColorScheme.Dark if dark else Qt.ColorScheme.Light)
+    palette, role = QPalette(QColor(DESK), QColor(DESK)), QPalette.ColorRole
+    fills = {
+        role.Base: PAPER,
+        role.Highlight: ACCENT,
+        role.HighlightedText: PAPER,
+        role.PlaceholderText: FAINT,
+    }
+    for part, colour in (fills | ({role.Window: LINE} if dark else {})).items():
+        palette.setColor(part, QColor(colour))
+    app.setPalette(palette)
+    app.setStyleSheet(_style_sheet())
+    pyqtgraph.setConfigOptions(background=PAPER, foreground=MUTED, antialias=True)
+
+
+def _style_sheet() -> str:
+    return f"""
 QWidget {{ color: {INK}; font-size: 9pt; }}
-QWidget:disabled {{ color: #98a1ad; }}
-QMainWindow, QStatusBar {{ background: {DESK}; }}
+QWidget:disabled {{ color: {FAINT}; }}
+QMainWindow, QStatusBar, QDialog {{ background: {DESK}; }}
 QToolBar {{ background: {PAPER}; border: none; border-bottom: 1px solid {LINE}; }}
-QToolBar {{ padding: 4px 8px; spacing: 6px; }}
+QToolBar {{ padding: 2px 8px; spacing: 4px; }}
 QToolButton {{ padding: 5px 8px; border-radius: 4px; }}
 QToolButton:hover {{ background: {DESK}; }}
 QFrame[role="card"] {{ background: {PAPER}; border: 1px solid {LINE}; border-radius: 6px; }}
@@ -38,12 +75,12 @@ QLabel[role="measured"], QLabel[role="not measured"] {{
 }}
 QLabel[role="measured"] {{ background: {ACCENT_FILL}; color: {ACCENT}; }}
 QLabel[role="not measured"] {{ background: {CAUTION_FILL}; color: {CAUTION}; }}
-QPushButton {{ background: {PAPER}; border: 1px solid #b9c1cc; border-radius: 4px; padding: 5px 14px; }}
+QPushButton {{ background: {PAPER}; border: 1px solid {FAINT}; border-radius: 4px; padding: 5px 14px; }}
 QPushButton:hover {{ background: {DESK}; }}
 QPushButton:focus {{ border-color: {INK}; }}
-QPushButton[role="primary"] {{ background: {ACCENT}; color: white; font-weight: 600; }}
-QPushButton[role="danger"] {{ background: {DANGER}; color: white; font-weight: 600; }}
-QPushButton:disabled {{ background: {DESK}; border-color: {LINE}; color: #98a1ad; }}
+QPushButton[role="primary"] {{ background: {ACCENT}; color: {PAPER}; font-weight: 600; }}
+QPushButton[role="danger"] {{ background: {DANGER}; color: {PAPER}; font-weight: 600; }}
+QPushButton:disabled {{ background: {DESK}; border-color: {LINE}; color: {FAINT}; }}
 QProgressBar {{ background: {LINE}; border: none; border-radius: 3px; min-height: 6px; max-height: 6px; }}
 QProgressBar::chunk {{ background: {ACCENT}; border-radius: 3px; }}
 QTableView {{ background: {PAPER}; border: none; gridline-color: {DESK}; }}
@@ -55,7 +92,7 @@ QTableWidget, QTableWidget QHeaderView {{ font-size: 8pt; }}
 QScrollBar {{ background: transparent; border: none; }}
 QScrollBar:vertical {{ width: 10px; }}
 QScrollBar:horizontal {{ height: 10px; }}
-QScrollBar::handle {{ background: #c3cad4; border-radius: 3px; margin: 2px; }}
+QScrollBar::handle {{ background: {FAINT}; border-radius: 3px; margin: 2px; }}
 QScrollBar::handle:vertical {{ min-height: 24px; }}
 QScrollBar::handle:horizontal {{ min-width: 24px; }}
 QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
@@ -63,11 +100,7 @@ QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
 QTabWidget::pane {{ border: none; border-top: 1px solid {LINE}; }}
 QTabBar::tab {{ color: {MUTED}; padding: 6px 12px; border-bottom: 2px solid transparent; }}
 QTabBar::tab:selected {{ color: {INK}; border-bottom-color: {ACCENT}; }}
+QToolBar QTabBar::tab {{ padding: 8px 10px; font-weight: 600; }}
+QToolButton::menu-indicator {{ image: none; }}
+QLabel[role="pass"] {{ background: {GOOD_FILL}; color: {GOOD}; border-radius: 4px; padding: 6px; }}
 """
-
-
-def apply_theme(app: QApplication) -> None:
-    app.setStyle("Fusion")
-    app.styleHints().setColorScheme(Qt.ColorScheme.Light)
-    app.setStyleSheet(STYLE_SHEET)
-    pyqtgraph.setConfigOptions(background=PAPER, foreground=MUTED, antialias=True)

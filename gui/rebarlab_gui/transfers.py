@@ -1,95 +1,141 @@
 """Importing and exporting from the window, with progress in the status bar."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from threading import Event
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QProgressBar, QWidget
+from PySide6.QtWidgets import QFileDialog, QWidget
 
 from rebarlab.client import Client
-from rebarlab.readers import read
 from rebarlab.scan import ScanInfo
-from rebarlab.transfer import OnProgress, export_scans, import_archive, merge_archives
 from rebarlab_gui.link import Link
-from rebarlab_gui.widgets import button, label
+from rebarlab_gui.pictures import save_picture
+from rebarlab_gui.task_bar import TaskBar
+from rebarlab_gui.widgets import confirms
+from rebarlab_workflows.task import CancelledError, OnProgress
+from rebarlab_workflows.units import uses_us_units
+
+_TABLES = {"Excel workbook": ".xlsx", "CSV": ".csv"}
 
 
-class _CancelledError(Exception):
-    pass
+def ask_where_to_save(parent: QWidget, title: str, stem: str, kinds: Mapping[str, str]) -> Path | None:
+    """`kinds` gives each kind of file its ending. Nothing is replaced without asking."""
+    filters = {f"{kind} (*{suffix})": suffix for kind, suffix in kinds.items()}
+    first = next(iter(kinds.values()))
+    name, chosen = QFileDialog.getSaveFileName(parent, title, str(Path.home() / stem), ";;".join(filters))
+    if not name or Path(name).suffix.lower() in kinds.values():
+        return Path(name) if name else None
+    path = Path(name + filters.get(chosen, first))  # the dialog has asked only about the name as typed
+    return path if not path.exists() or confirms(parent, title, f"{path} exists. Replace it?") else None
 
 
-class Transfers(QWidget):
-    """Visible while one runs."""
+class Transfers(TaskBar):
+    """The readers and writers are imported when they are first needed, which keeps the start quick."""
 
     finished = Signal(str)
-    _advanced = Signal(int, int)
+    _needs_columns = Signal(object, object, object)
 
     def __init__(self, link: Link) -> None:
         super().__init__()
         self._link = link
         self._cancelled = Event()
-        self._title, self._bar, cancel = label(wraps=False), QProgressBar(textVisible=False), button("Cancel")
-        self._bar.setFixedWidth(160)
-        row = QHBoxLayout(self)
-        row.setContentsMargins(0, 0, 0, 0)
-        for widget in (self._title, self._bar, cancel):
-            row.addWidget(widget)
-        cancel.clicked.connect(self.cancel)
-        self._advanced.connect(self._advance)
-        self.hide()
+        self._needs_columns.connect(self._ask_for_columns)
+        self.failed.connect(link.failed)
 
     def cancel(self) -> None:
         self._cancelled.set()
+        super().cancel()
 
     def ask_and_import(self) -> None:
-        kinds = "Scans (*.h5 *.hdf5 *.nxs *.csv *.tsv *.txt *.xlsx);;All files (*)"
-        paths = [
-            Path(name) for name in QFileDialog.getOpenFileNames(self.window(), "Import scans", "", kinds)[0]
-        ]
+        if names := QFileDialog.getOpenFileNames(self.window(), "Import scans")[0]:
+            self.import_files(list(map(Path, names)))
 
+    def import_files(self, paths: Sequence[Path], columns: Mapping[str, str] | None = None) -> None:
         def work(client: Client, progress: OnProgress) -> str:
-            archive = merge_archives(map(read, paths))
+            from rebarlab.readers import UnknownFormatError, read
+            from rebarlab.readers.table import likely_titles
+            from rebarlab.transfer import import_archive, merge_archives
+
+            try:
+                archive = merge_archives(read(path, columns) for path in paths)
+            except UnknownFormatError as error:
+                if columns is not None or len(titles := likely_titles(error.path)) < 10:
+                    raise
+                self._needs_columns.emit(paths, error.path, titles)
+                return ""
             added = import_archive(client, archive, progress)
             return f"Imported {added} new scans of the {len(archive.scans)} in the files."
 
-        if paths:
-            self._run("Importing", work, "Import cancelled. The scans imported so far stay.")
+        self._in_thread("Importing", work, "Import cancelled. The scans imported so far stay.")
 
-    def ask_and_export(self, scans: Sequence[ScanInfo] | None) -> None:
-        """The dialog asks before it replaces a file."""
-        suggestion = str(Path.home() / f"{self._link.campaign.name}.h5")
-        name = QFileDialog.getSaveFileName(self.window(), "Export a scan set", suggestion, "HDF5 (*.h5)")[0]
+    def export_scan_set(self, scans: Sequence[ScanInfo]) -> None:
+        from rebarlab.transfer import export_scans
 
+        self._export("Export a scan set", {"HDF5": ".h5"}, export_scans, scans)
+
+    def export_results(self, scans: Sequence[ScanInfo]) -> None:
+        from rebarlab_workflows.spreadsheets import export_results
+
+        self._export("Export a table of results", _TABLES, export_results, scans)
+
+    def export_points(self, scans: Sequence[ScanInfo]) -> None:
+        from rebarlab_workflows.spreadsheets import export_points
+
+        self._export("Export a table of points", _TABLES, export_points, scans)
+
+    def export_report(self, scans: Sequence[ScanInfo]) -> None:
+        from rebarlab_gui.report import report_campaign
+
+        campaign = self._link.campaign
+        if path := ask_where_to_save(self.window(), "Write a report", campaign.name, {"PDF": ".pdf"}):
+            work = partial(report_campaign, campaign, path, scans, us_units=uses_us_units())
+            self.run("Writing the report", work, lambda _: self.finished.emit(f"Wrote {path}"))
+
+    def export_picture(self, widget: QWidget) -> None:
+        if path := ask_where_to_save(self.window(), "Save the plot", "plot", {"PNG": ".png", "SVG": ".svg"}):
+            try:
+                save_picture(widget, path)
+                self.finished.emit(f"Wrote {path}")
+            except OSError as error:
+                self.failed.emit(f"{path} cannot be written: {error.strerror}")
+
+    def _export(
+        self, title: str, kinds: Mapping[str, str], write: Callable[..., object], scans: Sequence[ScanInfo]
+    ) -> None:
         def work(client: Client, progress: OnProgress) -> str:
-            return f"Exported {export_scans(client, Path(name), scans, progress)} scans to {name}"
+            write(client, path, scans, progress)
+            return f"Exported {len(scans)} scans to {path}"
 
-        if name:
-            self._run("Exporting", work, "Export cancelled. Nothing was written.")
+        if path := ask_where_to_save(self.window(), title, self._link.campaign.name, kinds):
+            self._in_thread("Exporting", work, "Export cancelled. Nothing was written.")
 
-    def _run(self, title: str, work: Callable[[Client, OnProgress], str], if_cancelled: str) -> None:
+    def _ask_for_columns(self, paths: Sequence[Path], path: Path, titles: list[str]) -> None:
+        from rebarlab_gui.column_dialog import ColumnDialog
+
+        dialog = ColumnDialog(path.name, titles, self.window())
+        dialog.accepted.connect(lambda: self.import_files(paths, dialog.mapping()))
+        dialog.open()
+
+    def _in_thread(self, title: str, work: Callable[[Client, OnProgress], str], if_cancelled: str) -> None:
+        """Not in a process: a cancelled export must get the chance to remove what it has written."""
         cancelled = self._cancelled = Event()
 
         def progress(done: int, total: int) -> None:
             if cancelled.is_set():
-                raise _CancelledError
+                raise CancelledError
             self._advanced.emit(done, total)
 
         def guarded(client: Client) -> str:
             try:
                 return work(client, progress)
-            except _CancelledError:
+            except CancelledError:
                 return if_cancelled
 
-        self._title.setText(title)
-        self._advance(0, 0)
-        self._link.call("transfer", guarded, self._finish, self.hide)
+        def finish(message: str) -> None:
+            self.setVisible(self.is_busy)
+            self.finished.emit(message)
 
-    def _advance(self, done: int, total: int) -> None:
-        self._bar.setMaximum(total)
-        self._bar.setValue(done)
-        self.show()
-
-    def _finish(self, message: str) -> None:
-        self.hide()
-        self.finished.emit(message)
+        self._begin(title)
+        self._link.call("transfer", guarded, finish, lambda: finish(""))

@@ -1,9 +1,24 @@
 """Small building blocks in the app's style."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QLabel, QLayout, QPushButton, QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QFrame,
+    QLabel,
+    QLayout,
+    QMessageBox,
+    QPushButton,
+    QScrollArea,
+    QSplitter,
+    QVBoxLayout,
+    QWidget,
+)
 
 from rebarlab.scan import Origin
+
+GAP_PX = 8
 
 
 def label(text: str = "", role: str = "", *, wraps: bool = True) -> QLabel:
@@ -48,6 +63,36 @@ def scrolling(content: QWidget) -> QScrollArea:
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     area.setWidget(content)
     return area
+
+
+def splitter(name: str, direction: Qt.Orientation, sizes_px: Mapping[Any, int], stretches: int) -> QSplitter:
+    """The window remembers it by `name`. The widget with the index `stretches` takes the spare room."""
+    widget = QSplitter(direction, childrenCollapsible=False, handleWidth=GAP_PX)
+    widget.setObjectName(name)
+    for child in sizes_px:
+        widget.addWidget(child)
+    widget.setSizes(list(sizes_px.values()))
+    widget.setStretchFactor(stretches, 1)
+    return widget
+
+
+def stacked(*widgets: QWidget, margin_px: int = 0) -> QWidget:
+    """One above another. The last takes the spare room."""
+    holder = QWidget()
+    column = QVBoxLayout(holder)
+    column.setContentsMargins(margin_px, margin_px, margin_px, 0)
+    column.setSpacing(GAP_PX)
+    for widget in widgets:
+        column.addWidget(widget, int(widget is widgets[-1]))
+    return holder
+
+
+def confirms(parent: QWidget, title: str, question: str) -> bool:
+    buttons = QMessageBox.StandardButton
+    box = QMessageBox(QMessageBox.Icon.Question, title, question, buttons.Yes | buttons.No, parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setDefaultButton(buttons.No)
+    return box.exec() == buttons.Yes
 
 
 def clear(layout: QLayout) -> None:

@@ -41,14 +41,14 @@ class Technician:
         self.wait(lambda: self.window.job_panel.rows.keys() - known)
         return self.window.job_panel.rows[max(self.window.job_panel.rows)]
 
-    def export_to(self, path):
+    def export_to(self, path, action="All as a scan set (HDF5)…"):
         self.monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(path), ""))
-        self.window.export_action.trigger()
+        self.window.menus.actions[action].trigger()
         self.wait(lambda: str(path) in self.window.statusBar().currentMessage())
 
     def import_from(self, *paths):
         self.monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: (list(map(str, paths)), ""))
-        self.window.import_action.trigger()
+        self.window.menus.actions["Import…"].trigger()
 
     def points_drawn(self):
         view = self.window.plot_panel.views.get("mfl")

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from rebarlab.bench_info import BenchInfo
 from rebarlab.job import Job
 from rebarlab.plan import Plan
-from rebarlab.result import Cell, Flag, Table, Value
+from rebarlab.result import Cell, Finding, Flag, Table, Value
 from rebarlab_workflows.units import Unit, shown_title, shown_unit
 
 _UNITS = {
@@ -104,6 +104,21 @@ def values_text(values: Mapping[str, Value]) -> str:
         )
         for name, value in values.items()
     )
+
+
+def findings_table(findings: Sequence[Finding]) -> Table:
+    records = []
+    for finding in findings:
+        places = dict(zip(("x_mm", "y_mm"), finding.xy_mm or (), strict=False))
+        cells = {"kind": finding.kind, "position_mm": finding.position_mm, **places, **finding.details}
+        records.append({title_with_unit(name): cell for name, cell in cells.items() if cell is not None})
+    return table_of("Findings", records)
+
+
+def table_of(title: str, records: Sequence[Mapping[str, Cell]]) -> Table:
+    """With a column for each key that any record has."""
+    titles = tuple(dict.fromkeys(key for record in records for key in record))
+    return Table(title, titles, tuple(tuple(map(record.get, titles)) for record in records))
 
 
 def duration_text(seconds: float) -> str:

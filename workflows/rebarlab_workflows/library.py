@@ -27,6 +27,10 @@ def library_path(title: str) -> Path:
     name = re.sub(r"[\W_]+", "-", title.casefold()).strip("-")[:60]
     if not name or name in BUILT_IN:
         raise InputError("give the protocol a title of its own")
+    return own_path(name)
+
+
+def own_path(name: str) -> Path:
     return protocol_folder() / f"{name}.toml"
 
 

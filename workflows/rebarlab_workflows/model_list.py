@@ -7,11 +7,11 @@ import rebarlab_analysis
 from rebarlab.folders import MODELS
 from rebarlab.result import Description, ModelCard, Table
 from rebarlab.scan import Origin
-from rebarlab.transfer import OnProgress
 from rebarlab_analysis.analyzer import ANALYZER_MODULES, describe_model
 from rebarlab_analysis.model_file import load_card, load_model
 from rebarlab_workflows.display import title_with_unit
 from rebarlab_workflows.models import SUFFIX, simulated_model_path
+from rebarlab_workflows.task import OnProgress
 
 IN_USE, DEFAULT, FOR_SIMULATED = "in use", "in use, by default", "in use for simulated scans"
 

@@ -11,8 +11,15 @@ from rebarlab.catalogue import Catalogue
 from rebarlab.layout import Axis, Column, Layout
 from rebarlab.messages import ResultAdded
 from rebarlab.result import Chart, Result, Series, Table, Value
-from rebarlab.scan import Scan, ScanInfo, ScanState
-from rebarlab_workflows.display import brief_text, certainty_text, title_of, title_with_unit, value_text
+from rebarlab.scan import Scan, ScanInfo, ScanState, Setup
+from rebarlab_workflows.display import (
+    brief_text,
+    certainty_text,
+    known_text,
+    title_of,
+    title_with_unit,
+    value_text,
+)
 
 MAX_CURVE_POINTS = 5000
 _SYMBOLS = {"uT": "µT", "degC": "°C", "ohm": "Ω"}
@@ -85,6 +92,16 @@ def side_by_side(results: Sequence[Result]) -> Table:
 def trail_table(info: ScanInfo) -> Table:
     rows = ((f"{r.at.astimezone():%Y-%m-%d %H:%M}", r.by, r.kind, r.text) for r in info.trail)
     return Table("Trail", ("When", "Who", "What", "Why"), tuple(rows))
+
+
+def conditions_table(setup: Setup) -> Table:
+    rows = [(title_of(name), known_text(name, value)) for name, value in setup.conditions.items()]
+    for role, instrument in setup.instruments.items():
+        facts = instrument.model, instrument.serial and f"serial {instrument.serial}", instrument.firmware
+        rows.append((title_of(role), ", ".join(filter(None, facts))))
+    if setup.protocol:
+        rows.append(("Protocol", f"{setup.protocol.get('title')} ({setup.protocol.get('name')})"))
+    return Table("Conditions", ("", ""), tuple(rows))
 
 
 def drift_chart(results: Sequence[ResultAdded]) -> Chart | None:

@@ -10,11 +10,20 @@ import numpy as np
 from rebarlab.atomic import atomic_path
 from rebarlab.errors import InputError
 from rebarlab.layout import Layout
-from rebarlab.result import Cell, Result, Table
+from rebarlab.result import Cell, Result
 from rebarlab.scan import ScanInfo
 from rebarlab.store import Source, point_chunks
 from rebarlab.transfer import OnProgress
-from rebarlab_workflows.display import cell_text, converted, shown_table, title_of, title_with_unit, unit_of
+from rebarlab_workflows.display import (
+    cell_text,
+    converted,
+    findings_table,
+    shown_table,
+    table_of,
+    title_of,
+    title_with_unit,
+    unit_of,
+)
 from rebarlab_workflows.review import quantity_title
 from rebarlab_workflows.units import shown_title, shown_unit
 
@@ -106,8 +115,7 @@ def _csv_cell(cell: Cell) -> Cell:
 
 
 def _rows(records: Sequence[dict[str, Cell]]) -> Rows:
-    titles = tuple(dict.fromkeys(title for record in records for title in record))
-    table = shown_table(Table("", titles, tuple(tuple(map(record.get, titles)) for record in records)))
+    table = shown_table(table_of("", records))
     return [table.columns, *table.rows]
 
 
@@ -131,16 +139,13 @@ def _result_cells(results: Sequence[Result]) -> dict[str, Cell]:
 
 
 def _findings(result: Result) -> Iterator[dict[str, Cell]]:
-    for finding in result.findings:
-        places = {"position_mm": finding.position_mm} | dict(
-            zip(("x_mm", "y_mm"), finding.xy_mm or (), strict=False)
-        )
-        cells = {
-            title_with_unit(name): cell
-            for name, cell in (places | finding.details).items()
-            if cell is not None
+    table = findings_table(result.findings)
+    for row in table.rows:
+        yield {
+            "Subject": result.subject,
+            "Data": result.origin.value,
+            **dict(zip(table.columns, row, strict=True)),
         }
-        yield {"Subject": result.subject, "Data": result.origin.value, "Finding": finding.kind, **cells}
 
 
 def _point_titles(layout: Layout) -> Iterator[str]:

@@ -9,7 +9,8 @@ from collections.abc import Callable
 from typing import Any
 
 from rebarlab.errors import RebarlabError
-from rebarlab.transfer import OnProgress
+
+OnProgress = Callable[[int, int], None]
 
 _CONTEXT = multiprocessing.get_context("spawn")  # a fork would copy Qt's and ZeroMQ's threads in mid-step
 

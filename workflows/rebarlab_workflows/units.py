@@ -36,6 +36,10 @@ def use_us_units(wanted: bool) -> None:
     _in_use.update(_US if wanted else {})
 
 
+def uses_us_units() -> bool:
+    return bool(_in_use)
+
+
 def us_unit(metric_symbol: str) -> Unit:
     return _US.get(metric_symbol) or Unit(metric_symbol)
 

@@ -20,6 +20,9 @@ class ScanView(QWidget):
         """Called for every new point too."""
         raise NotImplementedError
 
+    def show_earlier(self, scans: Sequence[Scan]) -> None:
+        """The subject's scans just before the one in view, for a method that draws them behind it."""
+
     def show_results(self, subject: Subject, result: Result | None, overall: Result | None) -> None:
         """`result` may be of the scan before the one in view."""
         raise NotImplementedError
@@ -47,6 +50,9 @@ class Tool(NamedTuple):
 
     title: str
     dialog: Callable[[Session, QWidget], QDialog]
+
+    def open(self, session: Session, parent: QWidget) -> None:
+        self.dialog(session, parent).show()
 
 
 class MethodWidgets(NamedTuple):

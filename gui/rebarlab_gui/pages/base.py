@@ -1,0 +1,68 @@
+"""What the window asks of a page."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QTimer, SignalInstance
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+
+from rebarlab.scan import ScanInfo
+from rebarlab_gui.session import Session
+from rebarlab_gui.widgets import button
+
+REFRESH_MS = 200
+
+
+class Page(QWidget):
+    """A page does no work while it is hidden, and at most five refreshes a second while it shows."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.session = session
+        self.column = QVBoxLayout(self)
+        self.column.setContentsMargins(0, 0, 0, 0)
+        self._refresh_soon = QTimer(self, singleShot=True, interval=REFRESH_MS)
+        self._refresh_soon.timeout.connect(self.refresh)
+
+    def refresh_on(self, *signals: SignalInstance) -> None:
+        for signal in signals:
+            signal.connect(self._mark_stale)
+
+    def refresh(self) -> None:
+        pass
+
+    def selected_scans(self) -> list[ScanInfo]:
+        """What "selected" means to the Export menu here, oldest first."""
+        return []
+
+    def plot(self) -> QWidget | None:
+        """What the Export menu saves as a picture."""
+        return None
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.refresh()
+        super().showEvent(event)
+
+    def _mark_stale(self) -> None:
+        if self.isVisible() and not self._refresh_soon.isActive():
+            self._refresh_soon.start()
+
+    def _in_order(self, scans: list[str]) -> list[ScanInfo]:
+        wanted = set(scans)
+        return [info for info in self.session.catalogue.scans.values() if info.id in wanted]
+
+
+class ButtonRow(QHBoxLayout):
+    def __init__(self, actions: dict[str, Callable[[], object]]) -> None:
+        super().__init__()
+        self.buttons: dict[str, QPushButton] = {}
+        for text, action in actions.items():
+            self.buttons[text] = button(text)
+            self.buttons[text].clicked.connect(lambda _=False, action=action: action())
+            self.addWidget(self.buttons[text])
+        self.addStretch()
+
+    def enable(self, is_enabled: object, *texts: str) -> None:
+        """Those buttons, or all."""
+        for text in texts or self.buttons:
+            self.buttons[text].setEnabled(bool(is_enabled))

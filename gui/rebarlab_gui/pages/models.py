@@ -1,0 +1,149 @@
+"""The page of calibrations and models: each one's card, scores and plots, and which is in use."""
+
+import shutil
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QFileDialog, QWidget
+
+from rebarlab.atomic import atomic_path
+from rebarlab.result import Description
+from rebarlab_analysis.model_file import load_model
+from rebarlab_gui import theme
+from rebarlab_gui.evidence import DescriptionView
+from rebarlab_gui.keyed_table import Field, KeyedTable
+from rebarlab_gui.methods import METHODS
+from rebarlab_gui.pages.base import ButtonRow, Page
+from rebarlab_gui.session import Session
+from rebarlab_gui.task_bar import TaskBar
+from rebarlab_gui.transfers import ask_where_to_save
+from rebarlab_gui.widgets import Card, button, label, scrolling, show_origin, splitter
+from rebarlab_workflows.model_list import IN_USE, ListedModel, card_tables, describe_file, list_models
+from rebarlab_workflows.models import SUFFIX, keep_model, use_default_model, use_model
+
+LOOK_EVERY_MS = 1000  # the analysis worker, dialogs and commands all add models
+
+
+class ModelPage(Page):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._campaign = session.link.campaign
+        self._models: dict[str, ListedModel] = {}
+        self._descriptions: dict[str, Description] = {}
+        self._shown: str | None = None
+        fields = (
+            Field("Method", 60, lambda key: self._models[key].card.method),
+            Field("Name", 210, lambda key: self._models[key].card.name),
+            Field("Made from", 85, lambda key: self._models[key].card.origin.value),
+            Field("Use", 120, lambda key: self._models[key].use, colour=lambda key: theme.GOOD),
+        )
+        self.table, self.description, self.task = KeyedTable[str](fields), DescriptionView(), TaskBar()
+        self.table.setSelectionMode(KeyedTable.SelectionMode.SingleSelection)
+        self.actions_row = ButtonRow(
+            {
+                "Use": lambda: self._with_selected(lambda m: use_model(self._campaign, load_model(m.path))),
+                "Stop using": lambda: self._with_selected(
+                    lambda m: use_default_model(self._campaign, m.card.method)
+                ),
+                "Add from a file…": self._add,
+                "Save a copy…": self._save,
+            }
+        )
+        self._title, self._origin, self._card = label(role="heading"), label(wraps=False), label(role="muted")
+        self._arrange()
+        self.table.picked.connect(self._show)
+        self.task.failed.connect(self._give_up)
+        self.task.busy_changed.connect(lambda: QTimer.singleShot(0, self, self._describe))
+        look = QTimer(self, interval=LOOK_EVERY_MS)
+        look.timeout.connect(self._mark_stale)
+        look.start()
+
+    def _arrange(self) -> None:
+        models, details = Card(), Card()
+        advice = "When another is put in use, the campaign's scans are analysed again. Earlier results stay."
+        for widget in (label("Calibrations and models", "heading"), self.table, label(advice, "muted")):
+            models.column.addWidget(widget)
+        models.column.addLayout(self.actions_row)
+        models.column.addWidget(label("Make a new one", "section"))
+        for widgets in METHODS.values():
+            for tool in widgets.model_tools:
+                models.column.addWidget(opener := button(tool.title))
+                opener.clicked.connect(lambda _=False, tool=tool: tool.open(self.session, self.window()))
+        details.column.addWidget(self._title)
+        details.column.addWidget(self._origin, alignment=Qt.AlignmentFlag.AlignLeft)
+        for widget in (self._card, self.task):
+            details.column.addWidget(widget)
+        details.column.addWidget(scrolling(self.description), 1)
+        self.column.addWidget(splitter("models", Qt.Orientation.Horizontal, {models: 560, details: 770}, 1))
+
+    def refresh(self) -> None:
+        self.session.link.call("read", lambda client: list_models(self._campaign), self._list)
+
+    def plot(self) -> QWidget | None:
+        return self.description if self._shown else None
+
+    def _list(self, models: list[ListedModel]) -> None:
+        self._models = {model.card.id: model for model in models}
+        self.table.set_keys(list(self._models))
+        self.table.select(self.table.selected() or self.table.keys[:1])
+        self._show()
+
+    def _selected(self) -> ListedModel | None:
+        return next((self._models[key] for key in self.table.selected()), None)
+
+    def _show(self) -> None:
+        model = self._selected()
+        self.actions_row.enable(model and not model.use, "Use")
+        self.actions_row.enable(model and model.use == IN_USE, "Stop using")
+        self.actions_row.enable(model, "Save a copy…")
+        if model is not None and model.card.id != self._shown:
+            card, self._shown = model.card, model.card.id
+            self._title.setText(card.name)
+            show_origin(self._origin, card.origin)
+            self._card.setText(f"{card.data} {card.credit} Id {card.id}.")
+            self.description.show_description(
+                self._descriptions.get(card.id) or Description(card_tables(card))
+            )
+            self._describe()
+
+    def _describe(self) -> None:
+        """In another process, since a method's libraries are slow to load."""
+        model = self._selected()
+        if model is None or model.card.id in self._descriptions or self.task.is_busy:
+            return
+        self._descriptions[model.card.id] = Description(
+            card_tables(model.card)
+        )  # if it fails or is cancelled
+
+        def keep(description: Description) -> None:
+            self._descriptions[model.card.id] = description
+            if self._shown == model.card.id:
+                self.description.show_description(description)
+
+        self.task.run("Reading", partial(describe_file, model.path), keep)
+
+    def _give_up(self, problem: str) -> None:
+        self.session.link.failed.emit(problem)
+
+    def _with_selected(self, work: Callable[[ListedModel], object]) -> None:
+        if (model := self._selected()) is not None:
+            self.session.link.call("transfer", lambda client: work(model), lambda _: self.refresh())
+
+    def _add(self) -> None:
+        if name := QFileDialog.getOpenFileName(
+            self, "Add a calibration or model", "", f"Models (*{SUFFIX});;All (*)"
+        )[0]:
+            self.session.link.call(
+                "transfer", lambda client: keep_model(self._campaign, load_model(Path(name)))
+            )
+
+    def _save(self) -> None:
+        def copy(model: ListedModel) -> None:
+            assert path is not None
+            with atomic_path(path) as scratch:
+                shutil.copyfile(model.path, scratch)
+
+        if path := ask_where_to_save(self, "Save a copy", "model", {"Calibration or model": SUFFIX}):
+            self._with_selected(copy)

@@ -1,0 +1,228 @@
+"""The register: every specimen, pour, beam and deck, with its known properties, notes and photos."""
+
+from pathlib import Path
+
+from msgspec import structs
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QIcon, QPixmap
+from PySide6.QtWidgets import (
+    QComboBox,
+    QFileDialog,
+    QHBoxLayout,
+    QLineEdit,
+    QListWidget,
+    QListWidgetItem,
+    QPlainTextEdit,
+    QVBoxLayout,
+    QWidget,
+)
+
+from rebarlab.client import Client
+from rebarlab.errors import RebarlabError
+from rebarlab.messages import ResultAdded
+from rebarlab.scan import ScanInfo
+from rebarlab.subject import Subject
+from rebarlab.toml_file import changed, checked
+from rebarlab_gui import theme
+from rebarlab_gui.keyed_table import Field, KeyedTable, natural_order
+from rebarlab_gui.methods import METHODS, SUBJECT_METHODS
+from rebarlab_gui.pages.base import ButtonRow, Page
+from rebarlab_gui.session import Session
+from rebarlab_gui.widgets import Card, button, clear, label, scrolling, show_text, splitter
+from rebarlab_workflows.display import brief_text, known_text
+from rebarlab_workflows.register import read_photo, read_register
+
+THUMBNAIL = QSize(140, 105)
+
+
+class RecordPanel(Card):
+    """A record's edits are stored by Save. Photos are stored at once."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self.subject: Subject | None = None
+        self._title, self._problem = label(role="heading"), label(role="problem")
+        self.notes = QPlainTextEdit(placeholderText="Notes", tabChangesFocus=True)
+        self.notes.setFixedHeight(80)
+        self.photos = QListWidget(viewMode=QListWidget.ViewMode.IconMode, iconSize=THUMBNAIL)
+        self.photos.setMovement(QListWidget.Movement.Static)
+        self.photos.setResizeMode(QListWidget.ResizeMode.Adjust)
+        self.photo_row = ButtonRow({"Add photos…": self._add_photos, "Remove photo": self._remove_photo})
+        self.save_button, self._content, self._slot = button("Save", "primary"), QWidget(), QVBoxLayout()
+        column = QVBoxLayout(self._content)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.addLayout(self._slot)
+        column.addWidget(self.notes)
+        column.addWidget(self.photos, 1)
+        column.addLayout(self.photo_row)
+        for widget in (self._title, scrolling(self._content), self._problem, self.save_button):
+            self.column.addWidget(widget)
+        self.save_button.clicked.connect(self._save)
+        self.notes.textChanged.connect(self._check)
+        self.show_subject(None)
+
+    def show_subject(self, subject: Subject | None) -> None:
+        previous, self.subject = self.subject, subject
+        self._title.setText(subject.name if subject else "Pick one to see its record")
+        self._content.setVisible(subject is not None)
+        if subject is not None and subject != previous:
+            if previous is None or structs.replace(previous, photos=subject.photos) != subject:
+                self.form = METHODS[SUBJECT_METHODS[type(subject)]].subject_form()
+                self.form.load(subject)
+                self.form.edited.connect(self._check)
+                clear(self._slot)
+                self._slot.addWidget(self.form)
+                self.notes.setPlainText(subject.notes)
+            self.photos.clear()
+            self._session.link.call(
+                "read",
+                lambda client: list(map(client.photo, subject.photos)),
+                lambda j: self._draw(subject, j),
+            )
+        self._check()
+
+    def _draw(self, subject: Subject, jpegs: list[bytes]) -> None:
+        if subject == self.subject:
+            self.photos.clear()
+            for jpeg in jpegs:
+                (picture := QPixmap()).loadFromData(jpeg)
+                QListWidgetItem(QIcon(picture), "", self.photos)
+
+    def _check(self) -> Subject | None:
+        edited, problem = None, ""
+        if self.subject is not None:
+            try:
+                fields = self.form.fields() | {"notes": self.notes.toPlainText()}
+                edited = changed(self.subject, fields, self.subject.name)
+            except RebarlabError as error:
+                problem = str(error)
+        show_text(self._problem, problem)
+        self.save_button.setEnabled(edited not in (None, self.subject))
+        return edited
+
+    def _save(self) -> None:
+        if (edited := self._check()) is not None:
+            self._session.link.call("control", lambda client: client.save_subject(edited))
+
+    def _add_photos(self) -> None:
+        kinds = "Photos (*.jpg *.jpeg *.png *.tif *.tiff *.webp)"
+        paths, subject = QFileDialog.getOpenFileNames(self, "Add photos", "", kinds)[0], self.subject
+
+        def add(client: Client) -> None:
+            added = [client.add_photo(read_photo(Path(path))) for path in paths]
+            if subject is not None and (now := client.subject(subject.name)) is not None:
+                client.save_subject(structs.replace(now, photos=tuple(dict.fromkeys([*now.photos, *added]))))
+
+        self._session.link.call("transfer", add)
+
+    def _remove_photo(self) -> None:
+        if self.subject is not None and (row := self.photos.currentRow()) >= 0:
+            kept = structs.replace(
+                self.subject, photos=self.subject.photos[:row] + self.subject.photos[row + 1 :]
+            )
+            self._session.link.call("control", lambda client: client.save_subject(kept))
+
+
+class SubjectPage(Page):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.search = QLineEdit(placeholderText="Search, or name a new one", clearButtonEnabled=True)
+        self.kind_menu, self.record = QComboBox(), RecordPanel(session)
+        self.kind_menu.addItems([kind.__name__ for kind in SUBJECT_METHODS])
+        self.actions_row = ButtonRow({"Add": self._add, "Import a spreadsheet…": self._import})
+        fields = (
+            Field("Name", 130, str),
+            Field("Kind", 75, lambda name: type(self._subject(name)).__name__),
+            Field("Known", 190, self._known),
+            Field("Scans", 55, lambda name: str(len(session.catalogue.scans_of(name)))),
+            Field(
+                "Data",
+                75,
+                lambda name: "".join(i.origin for i in session.catalogue.complete_scans_of(name)[-1:]),
+            ),
+            Field(
+                "Specification",
+                95,
+                self._verdict,
+                colour=lambda name: theme.verdict_colour(self._verdict(name)),
+            ),
+            Field(
+                "Result", 200, lambda name: brief_text(r.values, r.flags) if (r := self._result(name)) else ""
+            ),
+        )
+        self.table, self._advice = KeyedTable[str](fields), label(role="empty")
+        register, top = Card(), QHBoxLayout()
+        top.addWidget(self.search, 1)
+        top.addWidget(self.kind_menu)
+        top.addLayout(self.actions_row)
+        register.column.addLayout(top)
+        register.column.addWidget(self._advice)
+        register.column.addWidget(self.table, 1)
+        self.column.addWidget(
+            splitter("subjects", Qt.Orientation.Horizontal, {register: 990, self.record: 340}, 0)
+        )
+        self.search.textChanged.connect(self.refresh)
+        self.search.returnPressed.connect(self._jump)
+        self.table.picked.connect(self._show_record)
+        self.table.doubleClicked.connect(
+            lambda: [session.open_scan(i.id) for i in self.selected_scans()[-1:]]
+        )
+        self.refresh_on(session.subjects_changed, session.scans_changed)
+
+    def refresh(self) -> None:
+        subjects, typed = self.session.catalogue.subjects, self.search.text().strip()
+        found = [name for name, s in subjects.items() if typed.casefold() in f"{name} {s.notes}".casefold()]
+        self.table.set_keys(sorted(found, key=natural_order))
+        if typed in subjects:
+            self.table.select([typed])
+        self.actions_row.enable(typed and typed not in subjects, "Add")
+        advice = "Nothing is registered yet. Type a name and press Add, or import a spreadsheet."
+        show_text(self._advice, "" if subjects else advice)
+        self._show_record()
+
+    def selected_scans(self) -> list[ScanInfo]:
+        return [info for name in self.table.selected() for info in self.session.catalogue.scans_of(name)]
+
+    def _subject(self, name: str) -> Subject:
+        return self.session.catalogue.subjects[name]
+
+    def _known(self, name: str) -> str:
+        return "  ·  ".join(known_text(*known) for known in self._subject(name).known_values().items())
+
+    def _result(self, name: str) -> ResultAdded | None:
+        return self.session.catalogue.results.get((name, None))
+
+    def _verdict(self, name: str) -> str:
+        return result.verdict.outcome if (result := self._result(name)) and result.verdict else ""
+
+    def _show_record(self) -> None:
+        selected = self.table.selected()
+        self.record.show_subject(self._subject(selected[0]) if len(selected) == 1 else None)
+
+    def _jump(self) -> None:
+        self.search.selectAll()  # the next barcode replaces this one
+
+    def _kind(self) -> type[Subject]:
+        return list(SUBJECT_METHODS)[self.kind_menu.currentIndex()]
+
+    def _add(self) -> None:
+        name, kind = self.search.text().strip(), self._kind()
+        self.session.link.call(
+            "control", lambda client: client.save_subject(checked({"name": name}, kind, name))
+        )
+
+    def _import(self) -> None:
+        kind, known = self._kind(), dict(self.session.catalogue.subjects)
+        title = f"Import a table with a row for each {kind.__name__.lower()}"
+        name = QFileDialog.getOpenFileName(self, title, "", "Tables (*.csv *.tsv *.txt *.xlsx)")[0]
+
+        def work(client: Client) -> str:
+            subjects = read_register(Path(name), kind, known)
+            for subject in subjects:
+                client.save_subject(subject)
+            return f"Registered {len(subjects)} from {name}"
+
+        if name:
+            self.search.clear()
+            self.session.link.call("transfer", work, self.session.told.emit)

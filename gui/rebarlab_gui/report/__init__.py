@@ -1,0 +1,36 @@
+"""The PDF report. It draws with the app's own plots, so it lives beside them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rebarlab.scan import ScanInfo
+from rebarlab.store import Source
+from rebarlab_workflows.task import OnProgress
+
+
+def report_campaign(
+    campaign: Path, path: Path, scans: Sequence[ScanInfo], *, us_units: bool, progress: OnProgress
+) -> None:
+    """For a process of its own, beside a running daemon."""
+    from rebarlab.client import Client
+
+    with Client(campaign) as client:
+        write_report(client, campaign.name, path, scans, us_units=us_units, progress=progress)
+
+
+def write_report(
+    store: Source, title: str, path: Path, scans: Sequence[ScanInfo], *, us_units: bool, progress: OnProgress
+) -> None:
+    """For a process that has no window: it sets Qt up to draw off screen, on white."""
+    from PySide6.QtWidgets import QApplication
+
+    from rebarlab_gui.report.content import compose
+    from rebarlab_gui.report.document import Document
+    from rebarlab_gui.theme import apply_theme
+    from rebarlab_workflows.units import use_us_units
+
+    use_us_units(us_units)
+    apply_theme(QApplication(["rebarlab", "-platform", "offscreen"]))
+    document = Document()
+    footer = compose(document, store, title, scans, progress)
+    document.save(path, title, footer)
