@@ -8,7 +8,20 @@ import typer
 
 from rebarlab.errors import RebarlabError
 from rebarlab.version import __version__
-from rebarlab_cli import analyze, control, daemon, demo, desktop, files, methods, options, run
+from rebarlab_cli import (
+    alerts,
+    analyze,
+    control,
+    daemon,
+    demo,
+    desktop,
+    doctor,
+    files,
+    flash,
+    methods,
+    options,
+    run,
+)
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -20,11 +33,14 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "pause": control.pause,
     "resume": control.resume,
     "stop": control.stop,
+    "doctor": doctor.doctor,
+    "flash": flash.flash,
     "import": files.import_files,
     "export": files.export,
     "report": files.report,
     "register": files.register,
     "analyze": analyze.analyze,
+    "alerts": alerts.alerts,
     "desktop-entry": desktop.desktop_entry,
 }
 for name, command in COMMANDS.items():

@@ -21,7 +21,7 @@ class ColumnDialog(QDialog):
         self._form = QFormLayout(self)
         self._form.addRow(
             label(
-                f"The titles in {file_name} are not rebarlab's. If it is a rebar scan, say which column is which. "
+                f"The titles in {file_name} are not rebarlab's. If it is a rebar scan, say which is which. "
                 "X is across the bar, Z is up, and layer 1 is the lowest."
             )
         )

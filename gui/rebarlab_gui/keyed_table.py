@@ -1,4 +1,4 @@
-"""A table whose rows are keys and whose cells are worked out when they are drawn, so that size costs nothing."""
+"""A table whose rows are keys. Cells are worked out when they are drawn, so that size costs nothing."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -87,7 +87,9 @@ class KeyedTable(QTableView, Generic[Key]):
             header.sortIndicatorChanged.connect(lambda: self.set_keys(self._given))
         for column, field in enumerate(fields):
             header.resizeSection(column, field.width_px)
-        self.selectionModel().selectionChanged.connect(lambda: self._is_syncing or self.picked.emit())
+        self.selectionModel().selectionChanged.connect(
+            lambda: None if self._is_syncing else self.picked.emit()
+        )
 
     @property
     def keys(self) -> list[Key]:

@@ -27,7 +27,8 @@ class Menus(QObject):
         session: Session,
         transfers: Transfers,
         preferences: Preferences,
-        page: Callable[[], QWidget],
+        page: Callable[[], QWidget | None],
+        show_alerts: Callable[[], None],
     ) -> None:
         super().__init__(bar)
         self.actions: dict[str, QAction] = {}
@@ -56,13 +57,15 @@ class Menus(QObject):
             export.addSeparator()
         self._add(export, "The plot as PNG or SVG…", "", self._export_plot)
         view = self._menu("&View")
+        self._add(view, "Past alerts…", "", show_alerts)
         for text, keys, field in (("US units", "Ctrl+U", "us_units"), ("Dark theme", "Ctrl+D", "dark")):
             action = self._add(view, text, keys, partial(self._toggle, field))
             action.setCheckable(True)
             action.setChecked(getattr(preferences, field))
 
     def _menu(self, title: str) -> QMenu:
-        opener = QToolButton(text=title, popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        opener = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        opener.setText(title)
         opener.setMenu(menu := QMenu(opener))
         self._bar.addWidget(opener)
         return menu

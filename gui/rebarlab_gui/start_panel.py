@@ -112,7 +112,9 @@ class StartPanel(Card):
             return None
         try:
             protocol = self.picker.protocol()
-            subject = self._loaded_subject or protocol.new_subject(name, bench)
+            fresh = protocol.new_subject(name, bench)
+            self.subject_form.suggest(fresh)
+            subject = self._loaded_subject or fresh
             if isinstance(subject, protocol.subject_kind):
                 subject = changed(subject, self.subject_form.fields(), name)
             plan = make_plan(protocol, subject, bench)

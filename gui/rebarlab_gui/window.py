@@ -22,6 +22,7 @@ from rebarlab.bench_info import STAGE
 from rebarlab.client import Client
 from rebarlab.job import Job
 from rebarlab.launch import BenchChoice
+from rebarlab_gui.alerts import AlertBar
 from rebarlab_gui.circumstances import CircumstancesBar
 from rebarlab_gui.link import Link
 from rebarlab_gui.menus import Menus
@@ -70,7 +71,8 @@ class MainWindow(QMainWindow):
     def __init__(
         self, campaign: Path, bench: BenchChoice | None, preferences: Preferences | None = None
     ) -> None:
-        super().__init__(acceptDrops=True)
+        super().__init__()
+        self.setAcceptDrops(True)
         self.setWindowTitle(f"{campaign.name} – rebarlab")
         self.preferences = preferences or Preferences()
         self.link = Link(campaign, bench)
@@ -84,13 +86,14 @@ class MainWindow(QMainWindow):
         self.offline, self.problem = Banner("Start the daemon"), Banner("Dismiss")
         self.circumstances = CircumstancesBar(self.session, self.preferences.operator)
         self.notices = Notices(self.session, self)
+        self.alerts = AlertBar(self.session)
         self._add_toolbar()
         scan_page = self.open_page("Scan")
         assert isinstance(scan_page, ScanPage)
         self.start_panel, self.job_panel = scan_page.start_panel, scan_page.job_panel
         self.scan_table, self.plot_panel = scan_page.scan_table, scan_page.plot_panel
         self.result_panel = scan_page.result_panel
-        self.setCentralWidget(stacked(self.offline, self.problem, self._stack, margin_px=GAP_PX))
+        self.setCentralWidget(stacked(self.offline, self.problem, self.alerts, self._stack, margin_px=GAP_PX))
         self.statusBar().addPermanentWidget(self.transfers)
         self.statusBar().addPermanentWidget(self.circumstances)
         self.resize(1366, 740)
@@ -155,7 +158,14 @@ class MainWindow(QMainWindow):
         self.tabs.setUsesScrollButtons(False)
         bar.addWidget(self.tabs)
         bar.addSeparator()
-        self.menus = Menus(bar, self.session, self.transfers, self.preferences, self._stack.currentWidget)
+        self.menus = Menus(
+            bar,
+            self.session,
+            self.transfers,
+            self.preferences,
+            self._stack.currentWidget,
+            self.alerts.show_history,
+        )
         self._bench_name, self._bench_origin = label(role="muted", wraps=False), label(wraps=False)
         self._bench_name.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self._bench_name.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)

@@ -1,21 +1,25 @@
 """Protocols are data: TOML files, checked by one struct for each kind."""
 
 from pathlib import Path
+from typing import get_args
 
 from rebarlab.bench_info import BenchInfo
 from rebarlab.errors import InputError
 from rebarlab.folders import protocol_folder
 from rebarlab.plan import Plan
 from rebarlab.protocols.emi_curing import EmiCuring
+from rebarlab.protocols.emi_open_short import EmiOpenShort
+from rebarlab.protocols.mfl_fly import MflFly
 from rebarlab.protocols.mfl_step import MflStep
 from rebarlab.subject import Subject
 from rebarlab.toml_file import checked, read_toml
 
 FORMAT = 1
 
-Protocol = MflStep | EmiCuring
+Protocol = MflStep | MflFly | EmiCuring | EmiOpenShort
 
-BUILT_IN = {name: Path(__file__).with_name(f"{name}.toml") for name in ("mfl-step", "emi-curing")}
+_KINDS = [str(kind.__struct_config__.tag) for kind in get_args(Protocol)]
+BUILT_IN = {name: Path(__file__).with_name(f"{name}.toml") for name in _KINDS}
 
 
 def load_protocol(name_or_path: str | Path) -> Protocol:

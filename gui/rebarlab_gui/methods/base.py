@@ -1,6 +1,6 @@
 """What each method's widgets offer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from PySide6.QtCore import Signal
@@ -39,6 +39,9 @@ class SubjectForm(QWidget):
     def load(self, subject: Subject | None) -> None:
         """Show a known subject's record, or what a new one starts with."""
         raise NotImplementedError
+
+    def suggest(self, subject: Subject) -> None:
+        """Take note of what the chosen protocol and the bench give a new subject."""
 
     def fields(self) -> dict[str, object]:
         """What the technician has set, by the record's field names."""

@@ -63,8 +63,7 @@ class ModelPage(Page):
     def _arrange(self) -> None:
         models, details = Card(), Card()
         advice = "When another is put in use, the campaign's scans are analysed again. Earlier results stay."
-        for widget in (label("Calibrations and models", "heading"), self.table, label(advice, "muted")):
-            models.column.addWidget(widget)
+        models.add(label("Calibrations and models", "heading"), self.table, label(advice, "muted"))
         models.column.addLayout(self.actions_row)
         models.column.addWidget(label("Make a new one", "section"))
         for widgets in METHODS.values():
@@ -73,8 +72,7 @@ class ModelPage(Page):
                 opener.clicked.connect(lambda _=False, tool=tool: tool.open(self.session, self.window()))
         details.column.addWidget(self._title)
         details.column.addWidget(self._origin, alignment=Qt.AlignmentFlag.AlignLeft)
-        for widget in (self._card, self.task):
-            details.column.addWidget(widget)
+        details.add(self._card, self.task)
         details.column.addWidget(scrolling(self.description), 1)
         self.column.addWidget(splitter("models", Qt.Orientation.Horizontal, {models: 560, details: 770}, 1))
 

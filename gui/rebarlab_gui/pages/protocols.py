@@ -46,8 +46,7 @@ class ProtocolPage(Page):
     def _arrange(self) -> None:
         library, editor, preview, content = Card(), Card(), Card(), QWidget()
         advice = label("To make your own, change one of these and save it under a new title.", "muted")
-        for widget in (label("Library", "heading"), self.library, advice, self._problems):
-            library.column.addWidget(widget)
+        library.add(label("Library", "heading"), self.library, advice, self._problems)
         words, column = QFormLayout(), QVBoxLayout(content)
         column.setContentsMargins(0, 0, 0, 0)
         words.addRow("Title", self.title)

@@ -41,8 +41,7 @@ class BatchPanel(Card):
             column.addWidget(widget, int(widget is self.names))
         column.addLayout(self.ticks)
         column.addWidget(self.picker.settings)
-        for widget in (label("Many at once", "heading"), scrolling(content), self.summary, self.queue_button):
-            self.column.addWidget(widget)
+        self.add(label("Many at once", "heading"), scrolling(content), self.summary, self.queue_button)
         self.entry.returnPressed.connect(self._add_typed)
         self.names.itemChanged.connect(self._check)
         self.picker.edited.connect(self._check)

@@ -54,7 +54,8 @@ class OverlayPanel(Card):
         clear(self._slot)
         self.chart = review.overlay(self._scans, self.channel_menu.currentText())
         origins = " and ".join(dict.fromkeys(scan.info.origin for scan in self._scans))
-        words = f"{len(self.chart.series)} of {self._selected} selected scans, {origins} data. {self.chart.caption}"
+        count = f"{len(self.chart.series)} of {self._selected} selected scans"
+        words = f"{count}, {origins} data. {self.chart.caption}"
         self._title.setText(words if self._scans else "Select scans above to overlay them.")
         self._slot.addWidget(chart_widget(self.chart, None) if self._scans else QWidget())
 
@@ -162,8 +163,12 @@ class ReviewPage(Page):
             self.session.open_scan(scan)
 
     def _for_each(self, infos: list[ScanInfo], work: Callable[[Client, ScanInfo], None]) -> None:
-        finished = [info for info in infos if info.state.is_final]
-        self.session.link.call("transfer", lambda client: [work(client, info) for info in finished])
+        def work_on_all(client: Client) -> None:
+            for info in infos:
+                if info.state.is_final:
+                    work(client, info)
+
+        self.session.link.call("transfer", work_on_all)
 
     def _remark(self, kind: Literal["accepted", "rejected", "note"], question: str) -> None:
         infos, operator = self.selected_scans(), self.session.circumstances.operator

@@ -45,7 +45,9 @@ class RecordPanel(Card):
         self._title, self._problem = label(role="heading"), label(role="problem")
         self.notes = QPlainTextEdit(placeholderText="Notes", tabChangesFocus=True)
         self.notes.setFixedHeight(80)
-        self.photos = QListWidget(viewMode=QListWidget.ViewMode.IconMode, iconSize=THUMBNAIL)
+        self.photos = QListWidget()
+        self.photos.setViewMode(QListWidget.ViewMode.IconMode)
+        self.photos.setIconSize(THUMBNAIL)
         self.photos.setMovement(QListWidget.Movement.Static)
         self.photos.setResizeMode(QListWidget.ResizeMode.Adjust)
         self.photo_row = ButtonRow({"Add photos…": self._add_photos, "Remove photo": self._remove_photo})
@@ -56,8 +58,7 @@ class RecordPanel(Card):
         column.addWidget(self.notes)
         column.addWidget(self.photos, 1)
         column.addLayout(self.photo_row)
-        for widget in (self._title, scrolling(self._content), self._problem, self.save_button):
-            self.column.addWidget(widget)
+        self.add(self._title, scrolling(self._content), self._problem, self.save_button)
         self.save_button.clicked.connect(self._save)
         self.notes.textChanged.connect(self._check)
         self.show_subject(None)
@@ -163,11 +164,9 @@ class SubjectPage(Page):
             splitter("subjects", Qt.Orientation.Horizontal, {register: 990, self.record: 340}, 0)
         )
         self.search.textChanged.connect(self.refresh)
-        self.search.returnPressed.connect(self._jump)
+        self.search.returnPressed.connect(self.search.selectAll)  # the next barcode replaces this one
         self.table.picked.connect(self._show_record)
-        self.table.doubleClicked.connect(
-            lambda: [session.open_scan(i.id) for i in self.selected_scans()[-1:]]
-        )
+        self.table.doubleClicked.connect(self._open)
         self.refresh_on(session.subjects_changed, session.scans_changed)
 
     def refresh(self) -> None:
@@ -200,8 +199,9 @@ class SubjectPage(Page):
         selected = self.table.selected()
         self.record.show_subject(self._subject(selected[0]) if len(selected) == 1 else None)
 
-    def _jump(self) -> None:
-        self.search.selectAll()  # the next barcode replaces this one
+    def _open(self) -> None:
+        for info in self.selected_scans()[-1:]:
+            self.session.open_scan(info.id)
 
     def _kind(self) -> type[Subject]:
         return list(SUBJECT_METHODS)[self.kind_menu.currentIndex()]

@@ -65,7 +65,7 @@ class Document:
         widget.close()
 
     def pictures(self, images: list[QImage], height_px: int) -> None:
-        tags = []
+        tags: list[str] = []
         for image in images:
             name = f"picture-{len(self._html)}-{len(tags)}"
             self._text.addResource(QTextDocument.ResourceType.ImageResource, QUrl(name), image)
