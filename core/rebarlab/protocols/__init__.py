@@ -9,6 +9,7 @@ from rebarlab.folders import protocol_folder
 from rebarlab.plan import Plan
 from rebarlab.protocols.emi_curing import EmiCuring
 from rebarlab.protocols.emi_open_short import EmiOpenShort
+from rebarlab.protocols.mfl_area import MflArea
 from rebarlab.protocols.mfl_fly import MflFly
 from rebarlab.protocols.mfl_step import MflStep
 from rebarlab.subject import Subject
@@ -16,7 +17,7 @@ from rebarlab.toml_file import checked, read_toml
 
 FORMAT = 1
 
-Protocol = MflStep | MflFly | EmiCuring | EmiOpenShort
+Protocol = MflStep | MflFly | MflArea | EmiCuring | EmiOpenShort
 
 _KINDS = [str(kind.__struct_config__.tag) for kind in get_args(Protocol)]
 BUILT_IN = {name: Path(__file__).with_name(f"{name}.toml") for name in _KINDS}

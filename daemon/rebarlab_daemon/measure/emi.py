@@ -36,8 +36,8 @@ def _read_sweep(step: ReadSweep, instruments: Instruments, clock: Clock, halt: E
     point, began = _sweep(step, instruments, clock)
     temperature_c = math.nan
     if step.thermocouple is not None:
-        with instruments.thermocouples.use() as module:
-            temperature_c = module.temperature_c(step.thermocouple)
+        number = step.thermocouple
+        temperature_c = instruments.thermocouples.read_or(math.nan, lambda m: m.temperature_c(number))
     return {
         **point,
         "age": (began - step.cast_at).total_seconds() / 3600,
