@@ -7,9 +7,10 @@ from benchmarks.targets import Targets, require_shared_data
 from rebarlab.archive import Archive
 from rebarlab.methods.emi import SAME_ROUND_AGE_RATIO
 from rebarlab.readers import read
-from rebarlab.subject import Pour
+from rebarlab.subject import Location, Pour
 from rebarlab_analysis.emi.crush import first_day_tests
-from rebarlab_analysis.emi.evaluation import FIRST_DAY_H, Trial, leave_each_out, score
+from rebarlab_analysis.emi.evaluation import FIRST_DAY_H, Trial, leave_each_out, outcome, score
+from rebarlab_analysis.emi.training import labelled_pours
 
 WEAK_SLAB = "slab 7"
 TARGET_STRENGTH_MPA = 27.6
@@ -74,6 +75,16 @@ def main() -> None:
     )
     report("After one crush test: slabs that reach the target", sum(map(bool, passes)), "slabs")
     report("Forecast at 24 h against later lower bounds, MAE", np.abs(np.concatenate(errors)).mean(), "MPa")
+    by_cylinder = [
+        score(outcome(trials[pour.pour.name].analyzer, pour, tests))
+        for pour in labelled_pours(data, 1)
+        if (tests := [test for test in first_day_tests(pour.pour) if test.location is Location.CYLINDER])
+    ]
+    worst = max(scores.too_high_percent for scores in by_cylinder)
+    report("After a cylinder test alone: lower bounds too high, worst slab", worst, "%", at_most=10)
+    report(
+        "After a cylinder test alone: bias, most underrated slab", min(s.bias_mpa for s in by_cylinder), "MPa"
+    )
     targets.finish()
 
 

@@ -83,12 +83,14 @@ class _PourReport:
         sweeps.state[self._other_sensors | (self._other_origin & sweeps.usable)] = State.UNFAMILIAR
         self._usable = sweeps.usable
         self._seen = coverage.share_a_sensor(coverage.fingerprints(sweeps[self._usable]), model.fingerprints)
+        wary = model.wary
         self._curing = Curing(
             sweeps,
             lambda rows: model.regressor.strengths_mpa(sweeps[rows]),
             model.limits,
             pour.crush_tests,
             spots(pour),
+            None if wary is None else lambda rows: wary.strengths_mpa(sweeps[rows]),
         )
 
     def of_scans(self, wanted: Sequence[Scan]) -> list[Assessment]:

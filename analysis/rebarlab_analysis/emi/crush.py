@@ -76,8 +76,13 @@ def first_day_tests(pour: Pour) -> tuple[CrushTest, ...]:
 
 
 def later_than(tests: Iterable[CrushTest], sweeps: Sweeps) -> BoolArray:
-    """Sweeps of later rounds than their location's test. Its own round is right by construction."""
+    """Sweeps of later rounds than their location's test, whose own round is right by construction.
+
+    A location with no test of its own goes by the other's.
+    """
+    ages_h = {test.location: test.age_h for test in tests}
     later = np.zeros(len(sweeps), dtype=bool)
-    for test in tests:
-        later |= sweeps.at(test.location) & (sweeps.age_h > test.age_h * SAME_ROUND_AGE_RATIO)
+    for location in Location:
+        age_h = ages_h.get(location, max(ages_h.values(), default=np.inf))
+        later |= sweeps.at(location) & (sweeps.age_h > age_h * SAME_ROUND_AGE_RATIO)
     return later

@@ -14,6 +14,10 @@ from rebarlab_analysis.emi.sweeps import Sweeps
 
 # Sensors differ by about as much as the weak Purdue mix differs from the sound ones.
 SENSORS_TO_SCREEN_A_MIX = 5
+LOOKS_WEAK = (
+    "The resonances are low for this age, as in a weak mix, so the strength may be far below the estimate. "
+    "Enter a crush test."
+)
 
 
 class Estimate(Struct, frozen=True):
@@ -36,7 +40,10 @@ class Estimate(Struct, frozen=True):
 
 
 class Curing:
-    """One pour's usable sweeps. `estimate_sweeps` gives their own estimates, and is asked once a row."""
+    """One pour's usable sweeps. `estimate_sweeps` gives their own estimates, and is asked once a row.
+
+    `estimate_warily` knows weak mixes too. It may lower an uncalibrated pour that the screen finds weak.
+    """
 
     def __init__(
         self,
@@ -45,8 +52,9 @@ class Curing:
         limits: Limits,
         tests: Iterable[CrushTest],
         spots: Sequence[str],
+        estimate_warily: Callable[[IntArray], FloatArray] | None = None,
     ) -> None:
-        self._spots = spots
+        self._spots, self._estimate_warily = spots, estimate_warily
         self._sweeps, self._estimate_sweeps, self._limits = sweeps, estimate_sweeps, limits
         self._tests = crush.merged(test for test in tests if not test.check_only)
         self._usable = sweeps.usable
@@ -79,6 +87,8 @@ class Curing:
         uncorrected_mpa, weakest = min((float(mpa.mean()), name) for name, mpa in heard.items())
         strength_mpa, test = self.corrected(location, age_h, uncorrected_mpa)
         doubts = self._range_doubts(pool) + (() if test else self._mix_doubts(age_h))
+        if LOOKS_WEAK in doubts and self._estimate_warily:
+            strength_mpa = min(strength_mpa, float(self._estimate_warily(pool).mean()))
         if silent := [name or "the unnamed spot" for name in names if name not in heard]:
             doubts += (f"No usable sweep comes from {', '.join(silent)}, which may be the weakest place.",)
         return Estimate(
@@ -156,10 +166,7 @@ class Curing:
         """Screen the mix on all its sweeps so far. Both locations share it, so both count."""
         so_far = self._usable & (self._sweeps.age_h <= age_h)
         if np.median(self._offsets_hz[so_far]) < self._limits.lowest_resonance_offset_hz:
-            return (
-                "The resonances are low for this age, as in a weak mix, so the strength may be far below "
-                "the estimate. Enter a crush test.",
-            )
+            return (LOOKS_WEAK,)
         if len(np.unique(self._sweeps.channel[so_far])) < SENSORS_TO_SCREEN_A_MIX:
             return (
                 f"With fewer than {SENSORS_TO_SCREEN_A_MIX} working sensors a weak mix can go unnoticed. "

@@ -1,5 +1,6 @@
 """Intervals, calibrated on pours that the model had not seen."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -48,6 +49,7 @@ def plain_band(errors_by_pour: Sequence[FloatArray]) -> Band:
 
 
 def corrected_band(errors_by_pour: Sequence[FloatArray], plain: Band) -> Band:
-    """A test removes the risk of a weak mix, not the scatter, and errs low by design: the band only grows."""
+    """A corrected estimate rests on two of the model's, then and now, which may double its error's variance."""
     tails = [float(tail) for errors in errors_by_pour for tail in np.quantile(errors, [_TAIL, 1 - _TAIL])]
-    return Band(below=max([plain.below, *tails]), above=max([plain.above, *(-tail for tail in tails)]))
+    below, above = math.sqrt(2) * plain.below, math.sqrt(2) * plain.above
+    return Band(below=max([below, *tails]), above=max([above, *(-tail for tail in tails)]))

@@ -28,7 +28,8 @@ Regressor = Ensemble | Network
 
 
 class StrengthModel(Struct, frozen=True, eq=False):
-    regressor: Regressor
+    regressor: Regressor  # of the sound training pours
+    wary: Ensemble | None  # of the weak ones too, if there were any
     envelope: Envelope
     limits: Limits
     intervals: Intervals
@@ -47,6 +48,7 @@ class _Settings(_Versioned):
     gain: Gain
     left_out: Description
     members: tuple[Member, ...] = ()
+    wary_members: tuple[Member, ...] = ()
     design: Design | None = None
     study: Description = Description()
 
@@ -54,27 +56,36 @@ class _Settings(_Versioned):
 def pack(model: StrengthModel) -> tuple[bytes, dict[str, NDArray[Any]]]:
     """The settings and the arrays of a `ModelFile`."""
     settings = _Settings(FORMAT, model.limits, model.intervals, model.gain, model.left_out)
-    arrays: dict[str, NDArray[Any]] = {"fingerprints": model.fingerprints}
-    parts: dict[str, Struct] = {"envelope": model.envelope}
+    arrays = {"fingerprints": model.fingerprints} | _arrays("envelope_", model.envelope)
     if isinstance(regressor := model.regressor, Network):
         settings.design, settings.study = regressor.design, regressor.study
         arrays["onnx"] = np.frombuffer(regressor.onnx, np.uint8)
     else:
-        settings.members, arrays["weights"] = regressor.members, regressor.weights
-        parts |= {f"view{view}": part for view, part in enumerate(regressor.projections)}
-    for prefix, part in parts.items():
-        arrays |= {f"{prefix}_{name}": array for name, array in structs.asdict(part).items()}
+        settings.members = regressor.members
+        arrays |= _ensemble_arrays("", regressor)
+    if model.wary is not None:
+        settings.wary_members = model.wary.members
+        arrays |= _ensemble_arrays("wary_", model.wary)
     return msgspec.json.encode(settings), arrays
 
 
-def _regressor(settings: _Settings, arrays: dict[str, NDArray[Any]]) -> Regressor:
-    if settings.design is not None:
-        return Network(settings.design, arrays["onnx"].tobytes(), settings.study)
+def _arrays(prefix: str, part: Struct) -> dict[str, NDArray[Any]]:
+    return {prefix + name: array for name, array in structs.asdict(part).items()}
+
+
+def _ensemble_arrays(prefix: str, ensemble: Ensemble) -> dict[str, NDArray[Any]]:
+    arrays = {f"{prefix}weights": ensemble.weights}
+    for view, projection in enumerate(ensemble.projections):
+        arrays |= _arrays(f"{prefix}view{view}_", projection)
+    return arrays
+
+
+def _ensemble(prefix: str, members: tuple[Member, ...], arrays: dict[str, NDArray[Any]]) -> Ensemble:
     projections = tuple(
-        Projection(*(arrays[f"view{view}_{name}"] for name in Projection.__struct_fields__))
+        Projection(*(arrays[f"{prefix}view{view}_{name}"] for name in Projection.__struct_fields__))
         for view in range(VIEWS)
     )
-    return Ensemble(projections, settings.members, arrays["weights"])
+    return Ensemble(projections, members, arrays[f"{prefix}weights"])
 
 
 def unpack(file: ModelFile) -> StrengthModel:
@@ -82,7 +93,10 @@ def unpack(file: ModelFile) -> StrengthModel:
     settings, arrays = file.decode_settings(_Settings), file.arrays
     try:
         return StrengthModel(
-            _regressor(settings, arrays),
+            Network(settings.design, arrays["onnx"].tobytes(), settings.study)
+            if settings.design
+            else _ensemble("", settings.members, arrays),
+            _ensemble("wary_", settings.wary_members, arrays) if settings.wary_members else None,
             Envelope(arrays["envelope_mean"], arrays["envelope_whitening"]),
             settings.limits,
             settings.intervals,

@@ -22,6 +22,7 @@ from rebarlab_analysis.emi.curing import Curing, Estimate
 from rebarlab_analysis.emi.health import State
 from rebarlab_analysis.emi.intervals import Intervals, corrected_band, error_scale, plain_band
 from rebarlab_analysis.emi.model import Regressor, StrengthModel, default_file, pack
+from rebarlab_analysis.emi.regression import Ensemble
 from rebarlab_analysis.emi.sweeps import Sweeps, gather, spots
 from rebarlab_analysis.emi.target import fit_gain
 from rebarlab_analysis.model_file import ModelFile
@@ -116,8 +117,8 @@ def train_on(
 
     # One thread gives the same model on every machine of a kind, and leaves the others to the bench.
     with threadpool_limits(1):
-        regressor, unseen_mpa = fit(sweeps, labels_mpa, owners, pools, progress or (lambda done, total: None))
-        sound = _sound(unseen_mpa[labelled] / labels_mpa[labelled], owners[labelled])
+        regressor, wary, unseen_mpa, sound = _fit_sound(sweeps, labels_mpa, owners, pools, fit, progress)
+        sound = sound[labelled]
         limits = coverage.fit_limits(sweeps[labelled], owners[labelled], pools[labelled], sound)
         envelope = coverage.fit_envelope(sweeps.impedance_ohm[labelled])
     plain, corrected = (
@@ -129,7 +130,7 @@ def train_on(
     intervals = Intervals(share, band, corrected_band(_scaled_errors(corrected, share), band))
     gain = fit_gain(sweeps.age_h[labelled][sound], labels_mpa[labelled][sound])
     fingerprints, left_out = coverage.fingerprints(sweeps[labelled]), _left_out(pours, plain, corrected)
-    model = StrengthModel(regressor, envelope, limits, intervals, gain, fingerprints, left_out)
+    model = StrengthModel(regressor, wary, envelope, limits, intervals, gain, fingerprints, left_out)
 
     settings, arrays = pack(model)
     origins = {scan.info.origin for pour in pours for scan in pour.scans}
@@ -158,10 +159,40 @@ def train_on(
     return ModelFile(card, settings, arrays)
 
 
-def _sound(overratings: FloatArray, owners: IntArray) -> BoolArray:
-    """Sweeps of the pours that a model of the others does not grossly overrate."""
-    by_pour = np.array([np.median(overratings[owners == pour]) for pour in range(owners.max() + 1)])
-    return np.asarray(by_pour <= max(WEAK_MIX_OVERRATING, float(np.median(by_pour))))[owners]
+def _fit_sound(
+    sweeps: Sweeps,
+    labels_mpa: FloatArray,
+    owners: IntArray,
+    pools: IntArray,
+    fit: Fit,
+    progress: Progress | None,
+) -> tuple[Regressor, Ensemble | None, FloatArray, BoolArray]:
+    """The regressor of the sound pours, one of all pours if some are weak, the estimates made without each
+    pour, and which sweeps are of sound pours.
+
+    One weak pour teaches a model too little to recognise the next, and drags all its other estimates down.
+    """
+    report, steps = progress or (lambda done, total: None), regression.FIT_STEPS
+    of_all, unseen_mpa = regression.fit(sweeps, labels_mpa, owners, pools, lambda n, _: report(n, 2 * steps))
+    overratings = np.array([np.nanmedian((unseen_mpa / labels_mpa)[owners == n]) for n in np.unique(owners)])
+    is_sound = overratings <= max(WEAK_MIX_OVERRATING, float(np.median(overratings)))
+    learnt = is_sound[owners] | (is_sound.sum() < MIN_POURS)
+    if learnt.all() and fit is regression.fit:
+        return of_all, None, unseen_mpa, is_sound[owners]
+    kept_owners, kept_pools = (
+        np.unique(numbers[learnt], return_inverse=True)[1] for numbers in (owners, pools)
+    )
+    regressor, unseen_mpa[learnt] = fit(
+        sweeps[learnt],
+        labels_mpa[learnt],
+        kept_owners,
+        kept_pools,
+        lambda n, of: report(steps + n, steps + of),
+    )
+    if learnt.all():
+        return regressor, None, unseen_mpa, is_sound[owners]
+    unseen_mpa[~learnt] = regressor.strengths_mpa(sweeps[~learnt])
+    return regressor, of_all, unseen_mpa, is_sound[owners]
 
 
 _Trial = list[tuple[Estimate, float]]

@@ -28,7 +28,7 @@ def principal_components(values: FloatArray) -> tuple[FloatArray, FloatArray]:
 
 
 def spread_curve(location: Location, history: Sequence[Estimate]) -> Curve:
-    """The weakest and the strongest sensor, scaled by the crush-test correction as their mean is."""
+    """The weakest and the strongest sensor, scaled by any correction as their mean is."""
     ranges_mpa = np.array([np.multiply(e.own_range_mpa, e.strength_mpa / e.uncorrected_mpa) for e in history])
     ages_h = tuple(round(estimate.age_h, 3) for estimate in history)
     low, high = (listed(column, 2) for column in ranges_mpa.T)

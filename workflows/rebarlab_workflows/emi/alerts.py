@@ -45,9 +45,13 @@ def _faults(rounds: Sequence[tuple[Scan, Result]]) -> Iterator[Alert]:
             continue
         sensors = result.tables[0]
         now = {row[0]: row[sensors.columns.index("State")] for row in sensors.rows}
-        died = [f"channel {c} ({s})" for c, s in now.items() if s in DEAD_STATES and s != states.get(c)]
+        died = [
+            f"channel{'s' * (len(channels) > 1)} {', '.join(channels)} ({state})"
+            for state in DEAD_STATES
+            if (channels := [str(c) for c in now if now[c] == state != states.get(c)])
+        ]
         if died:
-            message = f"Left out from the {info.label} on, until mended: {', '.join(died)}. Check the wiring."
+            message = f"Left out from the {info.label} on, until mended: {'; '.join(died)}. Check the wiring."
             yield new_alert("dead_sensor", info.subject, info.origin, message, info.id)
         frost = next((flag for flag in result.flags if flag.code == "frost"), None)
         if frost and not was_frozen:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pyqtgraph
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QSizePolicy, QTabWidget, QVBoxLayout
+from PySide6.QtWidgets import QSplitter, QTabWidget, QVBoxLayout, QWidget
 
 from rebarlab.methods import emi
 from rebarlab.result import Curve, Result
@@ -64,13 +64,16 @@ class SweepView(ScanView):
         key.setTextFormat(Qt.TextFormat.RichText)
         self.verdict = label()
         self.verdict.hide()
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(2)
-        for widget, stretch in ((self.verdict, 0), (self.tabs, 1), (key, 0), (strength_canvas, 1)):
-            column.addWidget(widget, stretch)
-        for page in (self.tabs, strength_canvas):  # they share the height evenly, whatever they ask for
-            page.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
+        lower, splitter = QWidget(), QSplitter(Qt.Orientation.Vertical)
+        for holder, parts_of_it in ((lower, (key, strength_canvas)), (self, (self.verdict, splitter))):
+            column = QVBoxLayout(holder)
+            column.setContentsMargins(0, 0, 0, 0)
+            column.setSpacing(2)
+            for stretch, widget in enumerate(parts_of_it):
+                column.addWidget(widget, stretch)
+        splitter.addWidget(self.tabs)
+        splitter.addWidget(lower)
+        splitter.setSizes([1000, 1000])
 
     def show_scan(self, scan: Scan) -> None:
         self.spectra_page.show_scan(scan)
