@@ -27,6 +27,11 @@ class Technician:
         self.qtbot.keyClick(line, Qt.Key.Key_A, Qt.KeyboardModifier.ControlModifier)
         self.qtbot.keyClicks(line, str(text))
 
+    def select(self, table, key):
+        self.wait(lambda: key in table.keys)
+        cell = table.visualRect(table.model().index(table.keys.index(key), 0))
+        self.qtbot.mouseClick(table.viewport(), Qt.MouseButton.LeftButton, pos=cell.center())
+
     def fill_in(self, name, **settings):
         panel = self.window.start_panel
         self.type_into(panel.name_box, name)
