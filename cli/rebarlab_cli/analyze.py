@@ -1,5 +1,6 @@
 """`rebarlab analyze`."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -96,6 +97,7 @@ def _analyze_files(
 def _analyze_campaign(
     folder: Path, given: list["ModelFile"], *, subjects: bool, as_json: bool, watch: bool
 ) -> None:
+    from rebarlab.address import find_daemon
     from rebarlab.folders import existing_campaign
     from rebarlab.launch import connect
     from rebarlab_workflows import analyst
@@ -111,13 +113,16 @@ def _analyze_campaign(
         if not as_json:  # those lines are all results
             print_alert(alert, as_json=False)
 
-    with connect(existing_campaign(folder)) as client:
-        for model in given:
-            use_model(client.campaign, model)
-        if not watch:
+    folder = existing_campaign(folder)
+    for model in given:
+        use_model(folder, model)
+    if watch:  # it starts no daemon, which would take the bench from the daemon's own service
+        if find_daemon(folder) is None:
+            print(f"Waiting for a daemon to open {folder}.", file=sys.stderr, flush=True)
+        analyst.watch(folder, on_result, on_alert)
+    else:
+        with connect(folder) as client:
             analyst.catch_up(client, on_result, on_alert)
-            return
-    analyst.watch(client.campaign, on_result, on_alert)
 
 
 def _printer(as_json: bool) -> Callable[["Result", str | None, str], None]:

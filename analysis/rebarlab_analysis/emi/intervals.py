@@ -49,7 +49,7 @@ def plain_band(errors_by_pour: Sequence[FloatArray]) -> Band:
 
 
 def corrected_band(errors_by_pour: Sequence[FloatArray], plain: Band) -> Band:
-    """A corrected estimate rests on two of the model's, then and now, which may double its error's variance."""
+    """A corrected estimate rests on two of the model's, then and now, which may double its variance."""
     tails = [float(tail) for errors in errors_by_pour for tail in np.quantile(errors, [_TAIL, 1 - _TAIL])]
     below, above = math.sqrt(2) * plain.below, math.sqrt(2) * plain.above
     return Band(below=max([below, *tails]), above=max([above, *(-tail for tail in tails)]))

@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+
+from rebarlab.errors import InputError
+from rebarlab.methods import emi
+from rebarlab.readers import read
+from rebarlab.transfer import merge_archives
+
+E4990A = """!Keysight Technologies,E4990A,MY00000000,A.03.06
+!Date: Wed Oct 12 10:17:16 2022
+
+BEGIN CH1_DATA
+Frequency(Hz), {}
++1.00000000000e+004, +5.00000000000e+001, -9.00000000000e+001
++2.00000000000e+004, +9.90000000000e+037, +9.90000000000e+037
++3.00000000000e+004, +2.00000000000e+001, +6.00000000000e+001
+END
+"""
+R_AND_X = E4990A.format("R(Ohm)-data, X(Ohm)-data")
+
+
+def scan_of(folder, name, text):
+    (folder / name).write_text(text)
+    return read(folder / name).scans[0]
+
+
+def impedance(scan):
+    return scan["resistance"][0] + 1j * scan["reactance"][0]
+
+
+def test_an_aim_series_is_one_pour_whose_columns_agree_with_the_files_own_magnitude(shared_data):
+    paths = sorted((shared_data / "emi" / "aim_curing_series").glob("*.csv"))
+    archive = merge_archives(map(read, paths))
+    assert list(archive.subjects) == ["aim_curing_series"]
+    assert [scan["age"][0] for scan in archive.scans] == [4, 6, 8, 10, 12, 24, 72, 168]
+    assert [emi.is_baseline(scan.setup) for scan in archive.scans] == [True] + [False] * 7
+    for path, scan in zip(paths, archive.scans, strict=True):
+        stated = np.loadtxt(path, delimiter=",", skiprows=5)
+        assert scan["frequency"].tolist() == list(range(100_000, 1_000_001, 5_000))
+        np.testing.assert_allclose(np.abs(impedance(scan)), stated[:, 4], rtol=1e-5)
+        np.testing.assert_allclose(np.angle(impedance(scan), deg=True), stated[:, 5], atol=1e-3)
+
+
+def test_e4990a_exports_without_an_age_stand_alone(shared_data):
+    for name, count, first in (("27-5", 1601, 4.99572766865e6 - 2.0162380072e6j), ("ASP-1", 801, None)):
+        (scan,) = read(shared_data / "emi" / "e4990a" / f"{name}.CSV").scans
+        assert (scan.info.subject, len(scan["frequency"]), scan["frequency"][0]) == (name, count, 20)
+        assert np.isnan(scan["age"][0])
+        assert first in (None, impedance(scan)[0])
+
+
+def test_an_ad5933_export_reads_alike_with_either_decimal_mark(shared_data, tmp_path):
+    path = shared_data / "emi" / "ad5933" / "N1_AIR_1.csv"
+    (scan,) = read(path).scans
+    assert (len(scan["frequency"]), scan["frequency"][-1]) == (512, 11_720)
+    assert abs(impedance(scan)[0]) == pytest.approx(3.39173207178941e-5)
+    assert np.angle(impedance(scan)[0], deg=True) == pytest.approx(23.0693280670629)
+    assert scan.setup.conditions[emi.NOT_IN_OHMS]
+    header, *rows = path.read_text().splitlines()
+    fields = [[field.replace(",", ".") for field in row.split(" ,")] for row in rows]
+    for separator in (" ,", ","):
+        text = "\n".join([header, *(separator.join(f.strip() for f in row) for row in fields)])
+        np.testing.assert_array_equal(impedance(scan_of(tmp_path, "a.csv", text)), impedance(scan))
+
+
+def test_polar_traces_and_overloads(tmp_path):
+    scan = scan_of(tmp_path, "a.csv", E4990A.format("|Z|(Ohm)-data, theta-z(deg)-data"))
+    np.testing.assert_allclose(impedance(scan), [-50j, np.nan, 10 + 300**0.5 * 1j], atol=1e-9)
+    assert scan["quality"][0].astype(bool).tolist() == [False, True, False]
+
+
+def test_an_export_saved_again_with_semicolons_and_decimal_commas_is_the_same(tmp_path):
+    again = R_AND_X.replace(",", ";").replace(".", ",")
+    assert scan_of(tmp_path, "a.csv", again).info.id == scan_of(tmp_path, "a.csv", R_AND_X).info.id
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("deck A ch3 24h 21.5C.csv", ("deck A", 3, 24, 21.5)),
+        ("B2_sensor12_1,5D_-3C.csv", ("B2", 12, 36, -3)),
+        ("B2-7days-20C.csv", ("B2", 1, 168, 20)),
+        ("3rd floor 90 min.csv", ("3rd floor", 1, 1.5, np.nan)),
+        ("12 ch2 6h.csv", ("12", 2, 6, np.nan)),
+    ],
+)
+def test_the_name_gives_pour_channel_age_and_temperature(tmp_path, name, expected):
+    scan = scan_of(tmp_path, name, R_AND_X)
+    np.testing.assert_equal(
+        (scan.info.subject, *(scan[c][0] for c in ("channel", "age", "temperature"))), expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "complaint"),
+    [
+        ("a.csv", R_AND_X.replace("END", ""), "cut short"),
+        ("a.csv", R_AND_X + R_AND_X[R_AND_X.index("BEGIN") :], "goes on after END"),
+        ("a.csv", R_AND_X.replace("+3.0", "+1.5"), "line 8: Frequency.* must rise"),
+        ("a.csv", E4990A.format("Cp(F)-data, D()-data"), "neither R and X"),
+        ("a 1d 4h.csv", R_AND_X, "two ages"),
+    ],
+)
+def test_what_cannot_be_read_for_certain_is_refused(tmp_path, name, text, complaint):
+    with pytest.raises(InputError, match=complaint):
+        scan_of(tmp_path, name, text)

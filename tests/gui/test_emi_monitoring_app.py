@@ -1,0 +1,103 @@
+import numpy as np
+from PySide6.QtWidgets import QFileDialog
+
+from rebarlab.client import Client
+from rebarlab.launch import BenchChoice
+from rebarlab.scan import Origin
+from rebarlab.subject import CrushTest, Location
+from rebarlab_gui.methods.emi.editors import SensorRows
+from rebarlab_gui.methods.emi.pour_dialogs import CrushTestDialog, PourDialog, RecordDialog
+from rebarlab_gui.methods.emi.training import TrainingDialog
+from rebarlab_workflows.alerts import Alerts, new_alert
+
+
+def choose_protocol(app, title):
+    menu = app.window.start_panel.protocol_menu
+    menu.setCurrentIndex(next(n for n in range(menu.count()) if menu.itemText(n).startswith(title)))
+    return app.window.start_panel.subject_form
+
+
+def test_a_technician_monitors_a_pour_enters_a_crush_test_and_hears_of_the_target(
+    open_app, campaign, purdue_file
+):
+    app = open_app(bench=BenchChoice(simulated=True, speed=1000, replay=str(purdue_file)))
+    session, bar = app.window.session, app.window.alerts
+    form = choose_protocol(app, "Strength monitoring")
+    app.fill_in("Deck", target_strength_mpa=20)
+    app.type_into(form.mix, "C30/37")
+    app.start("Deck")
+    app.wait(lambda: all(job.state.is_final for job in session.catalogue.jobs.values()))
+    view = app.window.plot_panel.views["emi"]
+    app.wait(lambda: "uncalibrated" in view.verdict.text() and any("Crush" in a.message for a in bar.open))
+    assert (session.subject.mix, len(session.subject.sensors)) == ("C30/37", 14)
+    assert view.waterfall.image.image.shape[1] == 99
+    app.wait(lambda: session.judged and session.judged.info.id == session.scan.info.id)
+    view.spectra_page.sensor_menu.setCurrentIndex(1)
+    recorded = session.judged.result.curves[0].y
+    np.testing.assert_array_equal(view.spectra_page.baseline_line.getOriginalDataset()[1][:-1], recorded)
+
+    tests = CrushTestDialog(session, app.window)
+    tests.show()
+    age, strength, *_ = tests.tests.rows[0]
+    app.type_into(age, 24)
+    app.click(tests.save_button)
+    assert "both an age and a strength" in app.reads(tests)
+    app.type_into(strength, 24.5)
+    app.click(tests.save_button)
+    app.wait(lambda: "Target reached" in view.verdict.text() and "Target reached" in bar.message.text())
+    assert session.subject.crush_tests == (CrushTest(24, 24.5, Location.CYLINDER),)
+    app.click(bar.acknowledge_button)
+    app.wait(lambda: "Target reached" not in bar.message.text())
+
+    editor, stale = PourDialog(session, app.window), PourDialog(session, app.window)
+    editor.show()
+    app.type_into(editor.sensors.rows[1][0], 1)
+    app.click(editor.save_button)
+    assert "share a channel" in app.reads(editor)
+    app.type_into(editor.sensors.rows[1][0], 2)
+    app.type_into(editor.target, 90)
+    app.click(editor.save_button)
+    app.wait(lambda: "no longer stands" in bar.message.text())
+    stale.show()
+    app.type_into(stale.target, 5)
+    app.click(stale.save_button)
+    app.wait(lambda: "changed elsewhere" in app.reads(stale))
+    assert session.subject.target_strength_mpa == 90
+
+
+def test_correcting_the_cables_fixes_the_sensors_but_no_casting_time(open_app, campaign):
+    Alerts(campaign.mkdir() or campaign).add([new_alert("frost", "<b>Old", Origin.MEASURED, "It froze.")])
+    app = open_app()
+    bar = app.window.alerts
+    app.wait(lambda: "<b>Old: It froze." in bar.message.text())
+    form = choose_protocol(app, "Cable correction")
+    app.fill_in("Wall")
+    app.click(form.sensors_button)
+    dialog = form.findChild(RecordDialog)
+    rows = dialog.findChild(SensorRows)
+    rows.remove(rows.rows[0])
+    app.type_into(rows.rows[0][3], "north")
+    app.click(dialog.save_button)
+    app.start("Wall")
+    with Client(campaign) as client:
+        pour = client.subject("Wall")
+    assert pour.cast_at is None
+    assert [(s.channel, s.spot) for s in pour.sensors[:2]] == [(2, "north"), (3, "")]
+
+
+def test_a_model_is_trained_in_the_app_and_used_only_when_chosen(
+    open_app, campaign, purdue_file, monkeypatch
+):
+    app = open_app(bench=BenchChoice())
+    dialog = TrainingDialog(app.window.session, app.window)
+    dialog.show()
+    app.click(dialog.train_button)
+    app.wait(lambda: "at least 3 pours" in dialog.status.text())
+    monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: ([str(purdue_file)], ""))
+    app.click(dialog.files_button)
+    app.click(dialog.train_button)
+    app.wait(lambda: "7 pours" in dialog.status.text())
+    assert not (campaign / "models" / "emi.npz").exists()
+    app.click(dialog.use_button)
+    app.wait(lambda: "in use" in dialog.status.text())
+    assert (campaign / "models" / "emi.npz").exists()
