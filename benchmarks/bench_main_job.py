@@ -58,7 +58,7 @@ def main(folder: Path) -> None:
     wait(app, lambda: window.session.bench)
     with Client(folder) as client:
         daemon = psutil.Process(client.status().pid)
-        targets.report("idle daemon, after starting", daemon.memory_info().rss / 1e6, "MB", at_most=80)
+        targets.report("idle daemon, after starting", daemon.memory_info().rss / 1e6, "MB", at_most=65)
         delays_s = [result_delay_s(app, window, client, f"P{number}") for number in range(SCANS)]
         targets.report("last point to result on screen, first scan", delays_s[0], "s", at_most=1)
         targets.report(

@@ -5,6 +5,7 @@ import threading
 import time
 
 import numpy as np
+from serial.tools.list_ports_common import ListPortInfo
 
 from rebarlab.client import Client
 from rebarlab.folders import create_campaign
@@ -86,6 +87,18 @@ class StillField:
 
     def field_ut(self, times_s, *, is_one_reading):
         return np.tile(self.still_ut, (len(times_s), 1, 1))
+
+
+def plug_in_usb(monkeypatch, ports):
+    """Makes the system list these, and only these, as USB serial ports: {device: (serial number, socket)}."""
+
+    def comports():
+        for device, (serial_number, location) in list(ports.items()):
+            port = ListPortInfo(device, skip_link_detection=True)
+            port.vid, port.pid, port.serial_number, port.location = 0x1A86, 0x7523, serial_number, location
+            yield port
+
+    monkeypatch.setattr("serial.tools.list_ports.comports", comports)
 
 
 class LocalBench:

@@ -1,20 +1,12 @@
 """`rebarlab daemon`."""
 
+import os
 import subprocess
-import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Option
+from typer import Exit, Option
 
-from rebarlab.errors import InputError
 from rebarlab_cli import options
-
-if TYPE_CHECKING:
-    from rebarlab.launch import BenchChoice
-    from rebarlab_daemon.bench import Bench
 
 
 def daemon(
@@ -29,51 +21,11 @@ def daemon(
     ] = None,
 ) -> None:
     """Run the daemon in the foreground. The other commands start it when they need it."""
-    from rebarlab.folders import create_campaign
-    from rebarlab.launch import remember_bench, usual_bench
-    from rebarlab_daemon.bench import Bench, load_bench
-    from rebarlab_daemon.service import run_daemon
+    from rebarlab.launch import daemon_command, usual_bench
 
     folder = options.campaign_folder(campaign)
     choice = options.bench_choice(bench, sim, speed, replay, pour) or usual_bench(folder)
-    bench_file = Path(choice.file) if choice.file else None
-    with ExitStack() as stack:
-        if choice.simulated:
-            description = stack.enter_context(_simulator(folder.resolve(), choice))
-        else:
-            description = load_bench(bench_file) if bench_file else Bench(name="no instruments")
-        folder = create_campaign(folder)
-
-        def on_ready() -> None:
-            remember_bench(folder, choice)
-            print(f"Ready: campaign {folder}, {description.name} ({description.origin})", flush=True)
-
-        run_daemon(folder, description, bench_file, exit_when_idle_s=exit_when_idle, on_ready=on_ready)
-
-
-@contextmanager
-def _simulator(campaign: Path, choice: "BenchChoice") -> Iterator["Bench"]:
-    """Start the simulator's process. The daemon knows it only through the bench file that it prints."""
-    import msgspec
-
-    from rebarlab_daemon.bench import bench_from
-
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "rebarlab_sim",
-        str(campaign),
-        msgspec.json.encode(choice).decode(),
-    ]
-    # In a session of its own: on Ctrl-C, the daemon still needs a stage to halt.
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
-    ) as process:
-        assert process.stdout is not None
-        document = msgspec.json.decode(
-            process.stdout.readline() or '{"error": "the simulator did not start"}'
-        )
-        if "error" in document:
-            raise InputError(document["error"])
-        yield bench_from(document, "the simulator's bench file")
+    command = daemon_command(folder, choice, exit_when_idle)
+    if os.name == "posix":  # the same process goes on, so signals and systemd reach the daemon
+        os.execv(command[0], command)
+    raise Exit(subprocess.call(command))

@@ -53,6 +53,16 @@ class PortState(Struct, frozen=True, kw_only=True):
     table: dict[str, Any] = {}
 
 
+class DriverInfo(Struct, frozen=True):
+    """The keys of a driver's table in the bench file. `texts` are those that take nothing but text."""
+
+    role: str
+    name: str
+    defaults: dict[str, Any]
+    required: tuple[str, ...]
+    texts: tuple[str, ...]
+
+
 class BenchState(Struct, frozen=True, kw_only=True):
     """`document` holds the bench file's contents, and `file` is empty where there is none."""
 
@@ -61,3 +71,4 @@ class BenchState(Struct, frozen=True, kw_only=True):
     document: dict[str, Any]
     instruments: tuple[InstrumentState, ...]
     stage: StageState
+    drivers: tuple[DriverInfo, ...]

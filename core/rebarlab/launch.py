@@ -29,13 +29,10 @@ class BenchChoice(msgspec.Struct, frozen=True, omit_defaults=True):
     replay: str | None = None
     pour: str | None = None
 
-    @property
-    def arguments(self) -> list[str]:
-        """The options that give `rebarlab daemon` this bench."""
-        if not self.simulated:
-            return [f"--bench={self.file}"] if self.file else []
-        replay = [f"--replay={self.replay}"] if self.replay else []
-        return ["--sim", f"--speed={self.speed}", *replay, *([f"--pour={self.pour}"] if self.pour else [])]
+
+def daemon_command(campaign: Path, bench: BenchChoice, exit_when_idle_s: float | None) -> list[str]:
+    arguments = (msgspec.json.encode(value).decode() for value in (bench, exit_when_idle_s))
+    return [sys.executable, "-P", "-m", "rebarlab_cli.serve", str(campaign), *arguments]
 
 
 def remember_bench(campaign: Path, choice: BenchChoice) -> None:
@@ -71,10 +68,9 @@ def connect(campaign: str | Path, bench: BenchChoice | None = None) -> Client:
 
 def _start_daemon(campaign: Path, bench: BenchChoice) -> None:
     log_path = campaign / "daemon.log"
-    options = [f"--campaign={campaign}", f"--exit-when-idle={IDLE_EXIT_S}", *bench.arguments]
     with log_path.open("ab") as log:
         process = subprocess.Popen(
-            [*REBARLAB_COMMAND, "daemon", *options],
+            daemon_command(campaign, bench, IDLE_EXIT_S),
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

@@ -1,13 +1,15 @@
 """The bench file: which instruments there are, and how specimens and sensors are usually set up."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta, Struct
 
 from rebarlab.atomic import write_atomically
 from rebarlab.bench_info import BenchInfo
+from rebarlab.bench_state import DriverInfo
 from rebarlab.geometry import Placement
 from rebarlab.scan import Origin
 from rebarlab.subject import Sensor
@@ -68,6 +70,27 @@ class Bench(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_
             sensors=self.sensors,
             **facts,
         )
+
+
+def offered_drivers(bench: Bench) -> Iterator[DriverInfo]:
+    """The built-in drivers, and the plug-ins for the roles that this bench has."""
+    for role, union in config_types(bench.instruments).items():
+        for kind in get_args(union) or (union,):
+            struct = msgspec.inspect.type_info(kind)
+            assert isinstance(struct, msgspec.inspect.StructType)
+            fields = struct.fields
+            yield DriverInfo(
+                role,
+                str(struct.tag),
+                {f.name: None if f.default is msgspec.NODEFAULT else f.default for f in fields},
+                tuple(field.name for field in fields if field.required),
+                tuple(field.name for field in fields if _is_text(field.type)),
+            )
+
+
+def _is_text(kind: msgspec.inspect.Type) -> bool:
+    kinds = kind.types if isinstance(kind, msgspec.inspect.UnionType) else (kind,)
+    return all(isinstance(one, msgspec.inspect.StrType | msgspec.inspect.NoneType) for one in kinds)
 
 
 def load_bench(path: Path) -> Bench:

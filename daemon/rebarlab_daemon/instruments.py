@@ -17,6 +17,7 @@ AUXILIARY_REST_S = 60.0
 """How long jobs go on without an auxiliary instrument that has failed, before they try it again."""
 
 _LOOK_AGAIN_S = 3.0
+_RETIRE_TIMEOUT_S = 8.0
 
 Value = TypeVar("Value")
 
@@ -53,7 +54,7 @@ class Slot:
                 self.fault = ""
             except InstrumentError as error:
                 self._note(str(error))
-                self.close()
+                self._close()
                 raise
 
     def read_or(self, otherwise: Value, read: Callable[[Any], Value]) -> Value:
@@ -87,10 +88,12 @@ class Slot:
         )
 
     def retire(self) -> None:
-        with self._lock:
-            self.close()
+        """Close from outside, once whoever is using it has finished. One that is stuck is left alone."""
+        if self._lock.acquire(timeout=_RETIRE_TIMEOUT_S):
+            self._close()
+            self._lock.release()
 
-    def close(self) -> None:
+    def _close(self) -> None:
         driver, self.driver = self.driver, None
         if driver is not None:
             with suppress(OSError):
@@ -140,4 +143,4 @@ class Instruments:
 
     def close(self) -> None:
         for slot in self.slots.values():
-            slot.close()
+            slot.retire()

@@ -10,7 +10,7 @@ from msgspec import structs
 from rebarlab.bench_state import BenchState, PortState
 from rebarlab.errors import RefusedError
 from rebarlab.folders import default_bench_file
-from rebarlab_daemon.bench import bench_from, save_bench
+from rebarlab_daemon.bench import bench_from, offered_drivers, save_bench
 from rebarlab_daemon.engine import Engine
 from rebarlab_drivers import discovery, usb
 from rebarlab_drivers.errors import InstrumentError
@@ -26,6 +26,7 @@ class SetupDesk:
         self._engine = engine
         self._file = file
         self._claim_file = claim_file
+        self._drivers = tuple(offered_drivers(engine.description))
         self._lookers: dict[str, Thread] = {}
         self._answers: dict[usb.UsbPort, dict[str, Any]] = {}
 
@@ -42,6 +43,7 @@ class SetupDesk:
             document=engine.description.document,
             instruments=tuple(slot.state(is_taken=role in taken) for role, slot in slots.items()),
             stage=engine.manual.state(),
+            drivers=self._drivers,
         )
 
     def ports(self) -> list[PortState]:
@@ -82,6 +84,7 @@ class SetupDesk:
                 save_bench(bench, self._file)
 
         self._engine.change_bench(bench, write)
+        self._drivers = tuple(offered_drivers(bench))
         return self.state(is_live=False)
 
     def _listed(self, port: usb.UsbPort) -> PortState:

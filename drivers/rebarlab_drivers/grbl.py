@@ -64,8 +64,11 @@ class Grbl:
         self._dialect = grbl.Dialect.GRBL
         banner = self._await_banner(Deadline(config.boot_s)) or self._reset()
         self._dialect = banner.dialect
-        # A board that was still booting when it was reset greets twice.
-        self._await_banner(Deadline(SECOND_GREETING_S))
+        # A board that was still booting when it was reset greets twice, and GRBL's relatives follow each
+        # greeting with an alarm for being unhomed.
+        greeting = Deadline(SECOND_GREETING_S)
+        while self._await_banner(greeting):
+            pass
         replies = self._command("$$", Deadline(config.timeout_s))
         self._settings = {m.number: m.value for m in replies if isinstance(m, grbl.SettingValue)}
         if self._dialect is grbl.Dialect.FLUIDNC:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from threading import Lock
 
+from rebarlab.address import find_daemon
 from rebarlab.client import Client
 from rebarlab.errors import RebarlabError
 from rebarlab.messages import ActiveJob
@@ -25,6 +26,8 @@ class CampaignScene:
                 return [active for active in self._client.status().jobs if active.scan is not None]
             except RebarlabError:
                 self.close()
+                if find_daemon(self._campaign) is None:  # it ended with a reading under way
+                    return []
                 raise
 
     def close(self) -> None:

@@ -177,6 +177,17 @@ def test_rounds_that_pass_during_a_fault_are_recorded_as_missed(start_bench):
     assert [info.state for info in client.scans()] == ["missed", "missed", "complete", "complete"]
 
 
+def test_a_dead_thermocouple_module_costs_only_the_temperatures(start_bench):
+    bench = start_bench(edit=lambda document: document["thermocouples"].update(timeout_s=0.05))
+    bench.sim.ports["thermocouples"].fault = Fault.SILENT
+    finish(bench.client, bench.client.submit(protocol("emi-curing", ages_h=[24, 48], aperture=1), pour()))
+    scans = list(map(bench.client.scan, bench.client.scans()))
+    assert [scan.info.state for scan in scans] == ["complete"] * 3
+    assert all(
+        np.isnan(scan["temperature"]).all() and np.isfinite(scan["resistance"]).all() for scan in scans
+    )
+
+
 def test_monitoring_does_not_block_the_scanner_but_does_hold_its_channels(start_bench):
     bench = start_bench(edit=lambda document: document.update(longest_wait_s=1000))
     client = bench.client

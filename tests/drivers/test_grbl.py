@@ -167,3 +167,15 @@ def test_a_target_outside_the_travel_is_never_sent():
 
 def test_tiny_numbers_have_no_exponent():
     assert "e" not in grbl.linear_move(Position(-1e-7, 0, 0), 1e-3).lower()
+
+
+def test_a_cancelled_jog_waits_for_rest_and_sends_no_g_code():
+    halt, name = Event(), "03_jog.txt"
+    stage, line = homed_stage(
+        (b"$J=G21G90G53X-50.000Y0.000Z0.000F600.0\n", OK),
+        (b"?", received(name, 1.380)),
+        (b"\x85", b""),
+        *((b"?", received(name, seconds)) for seconds in (1.489, 1.599, 1.599)),
+    )
+    assert stage.jog(Position(-50, 0, 0), 10, halt, lambda position: halt.set()) == Position(-7.496, 0, 0)
+    assert not line.exchanges

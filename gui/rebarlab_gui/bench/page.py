@@ -1,0 +1,99 @@
+"""The page itself: it keeps its panels up to date while it is in view, and saves what they change."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import QGridLayout, QWidget
+
+from rebarlab.bench_state import BenchState, PortState
+from rebarlab.client import Client
+from rebarlab_gui.bench.instruments import InstrumentsPanel
+from rebarlab_gui.bench.placement import PlacementPanel
+from rebarlab_gui.bench.ports import PortsPanel
+from rebarlab_gui.bench.stage import StagePanel
+from rebarlab_gui.session import Session
+
+REFRESH_MS = 250
+
+
+class BenchPage(QWidget):
+    """Instruments are read only while the page is in view."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.state: BenchState | None = None
+        self._session = session
+        self._is_asking = False
+        self.instruments, self.ports = InstrumentsPanel(), PortsPanel()
+        self.stage, self.placement = StagePanel(session.link), PlacementPanel()
+        grid = QGridLayout(self)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setSpacing(8)
+        grid.addWidget(self.instruments, 0, 0, 1, 2)
+        grid.addWidget(self.ports, 1, 0)
+        grid.addWidget(self.stage, 1, 1)
+        grid.addWidget(self.placement, 0, 2, 2, 1)
+        for column, stretch in enumerate((45, 30, 55)):
+            grid.setColumnStretch(column, stretch)
+        grid.setRowStretch(0, 1)
+        self.instruments.changed.connect(self._set_instrument)
+        self.ports.chosen.connect(self._set_instrument)
+        self.ports.asked.connect(lambda port: session.link.call("read", lambda client: client.ask_port(port)))
+        self.placement.save_requested.connect(lambda changes: self._save(changes, self.placement.show_saved))
+        self._timer = QTimer(self, interval=REFRESH_MS)
+        self._timer.timeout.connect(self._refresh)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._timer.start()
+        self._refresh()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._timer.stop()
+        self.stage.end_jog()
+
+    def _refresh(self) -> None:
+        self.setEnabled(self._session.bench is not None)
+        if self._session.bench is None or self._is_asking:
+            return
+
+        def show(found: tuple[BenchState, list[PortState]]) -> None:
+            self._is_asking = False
+            self._show(found[0])
+            self.ports.show_ports(found[1])
+
+        self._is_asking = True
+        self._session.link.call("read", _look, show, partial(setattr, self, "_is_asking", False))
+
+    def _show(self, state: BenchState) -> None:
+        self.state = state
+        for panel in (self.instruments, self.stage, self.placement):
+            panel.show_state(state)
+        if self._session.bench not in (None, state.info):
+            self._session.bench = state.info
+            self._session.bench_changed.emit()
+
+    def _set_instrument(self, role: str, table: dict[str, Any] | None) -> None:
+        self._save({role: table}, lambda state: None)
+
+    def _save(self, changes: dict[str, Any], then: Callable[[BenchState], None]) -> None:
+        """A change of None takes that table out. The rest of the bench stays as the daemon has it now."""
+
+        def save(client: Client) -> BenchState:
+            state = client.bench()
+            document = state.document | changes
+            if not state.file and not state.info.instruments:
+                document["name"] = "bench"
+            return client.save_bench({key: value for key, value in document.items() if value is not None})
+
+        def show(state: BenchState) -> None:
+            self._show(state)
+            then(state)
+
+        self._session.link.call("read", save, show)
+
+
+def _look(client: Client) -> tuple[BenchState, list[PortState]]:
+    return client.bench(is_live=True), client.ports()

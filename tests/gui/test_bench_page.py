@@ -1,0 +1,92 @@
+"""A technician sets a bench up from nothing, by clicks alone."""
+
+from contextlib import ExitStack, closing
+
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialogButtonBox
+
+from rebarlab.folders import default_bench_file
+from rebarlab.geometry import KeepOut, Placement
+from rebarlab_daemon import manual
+from rebarlab_daemon.bench import load_bench
+from rebarlab_drivers import discovery
+from rebarlab_gui.bench import BenchPage
+from rebarlab_gui.link import Link
+from rebarlab_gui.session import Session
+from tests.benches import finish, plug_in_usb, short_scan
+
+LEFT = Qt.MouseButton.LeftButton
+
+
+@pytest.fixture
+def empty_bench(start_bench, qtbot, monkeypatch, tmp_path):
+    """The simulator's instruments are plugged in, and the daemon knows none of them."""
+    monkeypatch.setenv("REBARLAB_HOME", str(tmp_path / "home"))
+    monkeypatch.setattr(manual, "JOG_LEASE_S", 60)  # a busy machine must not end a jog
+    monkeypatch.setattr(discovery.identify, "__defaults__", (0.1,))
+    bench = start_bench(edit=dict.clear)
+    plug_in_usb(monkeypatch, {bench.sim.ports[role].name: (None, role) for role in ("stage", "magnetometer")})
+    with ExitStack() as stack:
+        session = Session(stack.enter_context(closing(Link(bench.campaign, None))))
+        page = stack.enter_context(closing(BenchPage(session)))
+        session.link.open()
+        page.resize(1350, 640)
+        page.show()
+        yield bench, page, session
+
+
+def test_from_bare_ports_to_a_scan(empty_bench, qtbot):
+    bench, page, session = empty_bench
+
+    def wait(condition):
+        qtbot.waitUntil(lambda: bool(condition()), timeout=60_000)
+
+    def click(button):
+        wait(button.isEnabled)
+        qtbot.mouseClick(button, LEFT)
+
+    def rests_at(*xyz):
+        wait(lambda: (s := page.state.stage).position and not s.activity and s.position.xyz == xyz)
+
+    wait(lambda: page.ports.table.rowCount() == 2)
+    for row in range(2):
+        page.ports.table.setCurrentCell(row, 0)
+        click(page.ports.ask_button)
+        click(page.ports.use_button)
+        wait(lambda row=row: len(session.bench.instruments) == row + 1)
+    page.instruments.table.setCurrentCell(1, 0)
+    wait(lambda: "Bz3 (µT)" in page.instruments.readings)
+
+    click(page.instruments.settings_button)
+    dialog = page.instruments.dialog
+    qtbot.keyClicks(dialog.boxes["layer_heights_mm"], "0, 5.5, 11")
+    click(dialog.buttons.button(QDialogButtonBox.StandardButton.Save))
+    wait(lambda: session.bench.layer_heights_mm == (0, 5.5, 11))
+
+    click(page.stage.home_button)
+    rests_at(-1, -1, -1)
+    held = page.stage.jog_buttons["x", -1]
+    qtbot.mousePress(held, LEFT)
+    rests_at(-299, -1, -1)
+    qtbot.mouseRelease(held, LEFT)
+    click(page.placement.origin_button)
+    page.stage.distance.setCurrentText("10 mm")
+    for z_mm, then in ((-11, page.placement.add_zone_button), (-21, page.placement.touch_button)):
+        wait(lambda: page.stage._jog is None)
+        page.placement.gauge.setValue(2)
+        click(page.stage.jog_buttons["z", -1])
+        rests_at(-299, -1, z_mm)
+        click(then)
+    page.placement.zones.cellWidget(0, 4).setValue(-30)
+    click(page.placement.save_button)
+    wait(lambda: "Saved to" in page.placement.note.text())
+    zone = KeepOut("zone 1", (-349, -249), (-51, -30), -11)
+    assert load_bench(default_bench_file()).placement == Placement(-299, -1, -1, -23, (zone,))
+    assert page.minimumSizeHint().width() <= 1350
+    assert page.minimumSizeHint().height() <= 600
+    finish(bench.client, bench.client.submit(short_scan(points=3), "P1"))
+
+    bench.sim.magnetometer.chips[2] = "none"
+    wait(lambda: "layer 3 of the magnetometer does not answer" in page.instruments.error.text())
+    assert page.instruments.table.item(1, 1).text() == "fault"
