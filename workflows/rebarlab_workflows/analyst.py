@@ -51,6 +51,7 @@ class Analyst:
         self._origin = client.status().bench.origin
         self._models_version = models.version()
         self._stale: dict[str, None] = {}
+        self._scheduled: set[int] = set()
         self._warm: set[str] = set()
         # Of the last subject only, which is the one whose next scan is likely to come.
         self._scans: dict[str, Scan] = {}
@@ -69,8 +70,8 @@ class Analyst:
             ):
                 self._mark_stale(known.subject)
             self._catalogue.apply(event)
-            if isinstance(event, JobChanged) and event.job.fault and not event.job.state.is_final:
-                self._raise([alert_rules.job_fault(event.job, self._origin)])
+            if isinstance(event, JobChanged):
+                self._heed(event.job)
             match event:
                 case SubjectSaved(subject=subject):
                     self._mark_stale(subject.name)
@@ -91,11 +92,15 @@ class Analyst:
         return True
 
     def daemon_is_gone(self) -> None:
-        """Tell of the jobs that were waiting for a scheduled scan, since nobody is watching those."""
-        waiting: list[Job] = [
-            job for job in self._catalogue.jobs.values() if job.next_at and not job.state.is_final
-        ]
-        self._raise(alert_rules.daemon_gone(job, self._origin) for job in waiting)
+        """Tell of the unfinished jobs that keep a schedule, since nobody is watching those."""
+        jobs = (self._catalogue.jobs[job] for job in self._scheduled)
+        self._raise(alert_rules.daemon_gone(job, self._origin) for job in jobs if not job.state.is_final)
+
+    def _heed(self, job: Job) -> None:
+        if job.next_at is not None:
+            self._scheduled.add(job.id)
+        if job.fault and not job.state.is_final:
+            self._raise([alert_rules.job_fault(job, self._origin)])
 
     def _raise(self, alerts: Iterable[Alert]) -> None:
         for alert in self._alerts.add(alerts):

@@ -47,10 +47,9 @@ def frost_flags(sweeps: Sweeps) -> list[Flag]:
     frozen = has_temperature(sweeps.temperature_c) & (sweeps.temperature_c <= FREEZING_C)
     if not frozen.any():
         return []
-    coldest_c = sweeps.temperature_c[frozen].min()
-    return [
-        Flag(FROST, f"The concrete is at {coldest_c:.1f} °C. Frost harms it while it is young: protect it.")
-    ]
+    coldest = int(np.where(frozen, sweeps.temperature_c, np.inf).argmin())
+    found = f"The {sweeps.location(coldest).value} concrete is at {sweeps.temperature_c[coldest]:.1f} °C."
+    return [Flag(FROST, f"{found} Frost harms it while it is young: protect it.")]
 
 
 def sensor_flags(sweeps: Sweeps) -> list[Flag]:

@@ -98,5 +98,6 @@ def verdict(
             f"It is not forecast to get there by {emi.age_in_words(ahead.x[-1])}: crush another specimen."
         )
     else:
-        outlook = f"It is forecast to get there at an age of about {emi.age_in_words(float(f'{age_h:.2g}'))}."
+        roughly_h = round(age_h) if age_h < 48 else 24 * float(f"{age_h / 24:.2g}")
+        outlook = f"It is forecast to get there at an age of about {emi.age_in_words(roughly_h)}."
     return Verdict("undecided", f"{reason} {outlook}")

@@ -1,6 +1,6 @@
 """A pour's record in the start panel."""
 
-from PySide6.QtCore import QDateTime, Qt
+from PySide6.QtCore import QDateTime, Qt, QTimer
 from PySide6.QtWidgets import QDateTimeEdit, QLineEdit
 
 from rebarlab.subject import Location, Pour, Sensor, Subject
@@ -9,6 +9,8 @@ from rebarlab_gui.methods.base import SubjectForm
 from rebarlab_gui.methods.emi.editors import SensorRows, optional_strength_box
 from rebarlab_gui.methods.emi.pour_dialogs import SPOTS, RecordDialog
 from rebarlab_gui.widgets import button, label
+
+_TICK_MS = 10_000
 
 
 class PourForm(SubjectForm):
@@ -23,6 +25,10 @@ class PourForm(SubjectForm):
         self.sensors_button = button("")
         for signal in (self._cast_at.dateTimeChanged, self.mix.textChanged, self.target.valueChanged):
             signal.connect(self.edited)
+        # The app may stand open for days, so an untouched casting time keeps up with the clock.
+        self._clock = QTimer(self, interval=_TICK_MS)
+        self._clock.timeout.connect(self._show_now)
+        self._cast_at.dateTimeChanged.connect(self._clock.stop)
         self.sensors_button.clicked.connect(self._edit_sensors)
         self.form.addRow("Cast at", self._cast_at)
         self.form.addRow("Mix", self.mix)
@@ -33,8 +39,11 @@ class PourForm(SubjectForm):
         pour = subject if isinstance(subject, Pour) else Pour(name="new")
         # Stored ages count from a known pour's casting time, so a second job must not move it.
         self._cast_at.setEnabled(pour.cast_at is None)
-        seconds = int(pour.cast_at.timestamp()) if pour.cast_at else QDateTime.currentSecsSinceEpoch()
-        self._cast_at.setDateTime(QDateTime.fromSecsSinceEpoch(seconds))
+        if pour.cast_at is None:
+            self._show_now()
+        else:
+            self._cast_at.setDateTime(QDateTime.fromSecsSinceEpoch(int(pour.cast_at.timestamp())))
+            self._clock.stop()
         self.mix.setText(pour.mix)
         self.target.setValue(pour.target_strength_mpa or 0)
         self._set_sensors(pour.sensors)
@@ -56,6 +65,11 @@ class PourForm(SubjectForm):
         if self._is_cast and self._cast_at.isEnabled():
             fields["cast_at"] = self._cast_at.dateTime().toUTC().toString(Qt.DateFormat.ISODate)
         return fields
+
+    def _show_now(self) -> None:
+        if not self._cast_at.hasFocus():
+            self._cast_at.setDateTime(QDateTime.fromSecsSinceEpoch(QDateTime.currentSecsSinceEpoch()))
+        self._clock.start()
 
     def _set_sensors(self, sensors: tuple[Sensor, ...]) -> None:
         self._sensors, shown = sensors, sensors or self._usual_sensors
