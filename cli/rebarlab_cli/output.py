@@ -37,6 +37,7 @@ def result_json(result: Result, source: str | None) -> dict[str, object]:
         "flags": [flag.code for flag in result.flags],
         "findings": [finding.pop("details", {}) | finding for finding in findings],
         "values": result.values,
+        "verdict": result.verdict,
         "advice": [flag.advice for flag in result.flags],
         "model": result.model
         and {"id": result.model.id, "name": result.model.name, "origin": result.model.origin},
@@ -52,6 +53,8 @@ class ResultPrinter:
     def print(self, title: str, result: Result | ResultAdded, known: Mapping[str, Setting]) -> None:
         repeated = "".join(f" [{flag.code}]" for flag in result.flags if flag in self._given)
         print(f"{title}: {values_text(result.values) or 'no result'}{repeated}")
+        if result.verdict is not None:
+            print(f"    {result.verdict.outcome}: {result.verdict.reason}")
         if known:
             listed = (f"{title_of(name).lower()} {known_text(name, known[name])}" for name in known)
             print("    known:", ", ".join(listed))

@@ -110,5 +110,9 @@ class Scan(Struct, frozen=True, eq=False):
             return np.ascontiguousarray(self.points[name])
         return np.array(self.setup.layout.axis(name).values)
 
+    def units(self, name: str) -> str:
+        layout = self.setup.layout
+        return (layout.column(name) if self.has(name) else layout.axis(name)).units
+
     def has(self, column: str) -> bool:
         return column in (self.points.dtype.names or ())

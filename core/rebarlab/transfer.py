@@ -18,12 +18,16 @@ OnProgress = Callable[[int, int], None]
 
 
 def export_scans(
-    store: Source, path: Path, scans: Sequence[ScanInfo] | None = None, progress: OnProgress | None = None
+    store: Source,
+    path: str | Path,
+    scans: Sequence[ScanInfo] | None = None,
+    progress: OnProgress | None = None,
 ) -> int:
     """Write the campaign's scans, or those given, as one scan set. Returns how many."""
     scans = store.scans() if scans is None else scans
     if not scans:
         raise InputError("there are no scans to export yet")
+    path = Path(path)
     _check_folder(path)
     described: set[str] = set()
     with write_scan_set(path) as writer:

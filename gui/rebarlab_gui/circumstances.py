@@ -1,6 +1,6 @@
 """Who is at the bench, and in what air: kept with each scan that the app starts."""
 
-from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QSizePolicy, QWidget
 
 from rebarlab.scan import Circumstances
 from rebarlab_gui.protocol_form import number_box
@@ -16,6 +16,7 @@ class CircumstancesBar(QWidget):
         self.operator.setFixedWidth(130)
         # Each box's lowest value stands for "not noted".
         self.ambient, self.humidity = number_box(-60, 70, "°C"), number_box(0, 100, "%")
+        self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
         for title, widget in {
@@ -23,6 +24,7 @@ class CircumstancesBar(QWidget):
             "Air": self.ambient,
             "Humidity": self.humidity,
         }.items():
+            row.addSpacing(10)
             row.addWidget(label(title, "muted", wraps=False))
             row.addWidget(widget)
         for box in (self.ambient, self.humidity):

@@ -121,15 +121,19 @@ def table_widget(table: Table) -> QTableWidget:
     widget.verticalHeader().hide()
     widget.verticalHeader().setMinimumSectionSize(ROW_HEIGHT_PX)
     widget.verticalHeader().setDefaultSectionSize(ROW_HEIGHT_PX)
+    has_words = [any(isinstance(cell, str) for cell in column) for column in zip(*table.rows, strict=True)]
     for row, cells in enumerate(table.rows):
         for column, cell in enumerate(cells):
             item = QTableWidgetItem(cell_text(cell))
-            side = Qt.AlignmentFlag.AlignLeft if isinstance(cell, str) else Qt.AlignmentFlag.AlignRight
+            side = Qt.AlignmentFlag.AlignLeft if has_words[column] else Qt.AlignmentFlag.AlignRight
             item.setTextAlignment(side | Qt.AlignmentFlag.AlignVCenter)
             widget.setItem(row, column, item)
+            if not row and (title := widget.horizontalHeaderItem(column)) is not None:
+                title.setTextAlignment(side | Qt.AlignmentFlag.AlignVCenter)
     header = widget.horizontalHeader()
     header.setMinimumSectionSize(24)
     header.setHighlightSections(False)
+    header.setVisible(any(table.columns))
     widget.ensurePolished()
     header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
     rows_px = ROW_HEIGHT_PX * min(len(table.rows), MAX_ROWS_WITHOUT_SCROLLING)

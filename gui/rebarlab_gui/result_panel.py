@@ -14,7 +14,14 @@ from rebarlab.scan import ScanState, Setting
 from rebarlab_gui.evidence import DescriptionView
 from rebarlab_gui.session import Session
 from rebarlab_gui.widgets import Card, clear, label, scrolling
-from rebarlab_workflows.display import certainty_text, findings_table, known_text, title_of, value_text
+from rebarlab_workflows.display import (
+    certainty_text,
+    findings_table,
+    known_text,
+    title_of,
+    value_notes,
+    value_text,
+)
 from rebarlab_workflows.review import drift_chart
 
 WAITING = {
@@ -52,13 +59,10 @@ class ResultPage(QWidget):
             add(label(f"{verdict.outcome.upper()}. {verdict.reason}", role))
         for name, value in result.values.items():
             add(_value_block(name, value, known.get(name)))
-        # Values often share a note, such as the reason why all three are withheld.
-        advice = [flag.advice for flag in result.flags]
-        for note in dict.fromkeys(value.note for value in result.values.values() if value.note):
-            if note not in advice:
-                add(label(note[:1].upper() + note[1:], "muted"))
-        for text in advice:
-            add(label(text, "caution"))
+        for flag in result.flags:
+            add(label(flag.advice, "caution"))
+        for note in value_notes(result):
+            add(label(note, "muted"))
         evidence = DescriptionView()
         tables = (findings_table(result.findings), *result.tables) if result.findings else result.tables
         evidence.show_description(Description(tables, (drift, *result.charts) if drift else result.charts))

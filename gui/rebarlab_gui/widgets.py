@@ -54,7 +54,7 @@ def show_origin(badge: QLabel, origin: Origin | None) -> None:
     show_text(
         badge,
         f" {origin.upper()} " if origin else "",
-        "measured" if origin is Origin.MEASURED else "not measured",
+        {None: "", Origin.MEASURED: "measured"}.get(origin, "not measured"),
     )
 
 

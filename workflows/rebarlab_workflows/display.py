@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from rebarlab.bench_info import BenchInfo
 from rebarlab.job import Job
 from rebarlab.plan import Plan
-from rebarlab.result import Cell, Finding, Flag, Table, Value
+from rebarlab.result import Assessment, Cell, Finding, Flag, Table, Value
 from rebarlab_workflows.units import Unit, shown_title, shown_unit
 
 _UNITS = {
@@ -104,6 +104,13 @@ def values_text(values: Mapping[str, Value]) -> str:
         )
         for name, value in values.items()
     )
+
+
+def value_notes(result: Assessment) -> list[str]:
+    """Each once: values often share a note, such as the reason why all are withheld, which a flag repeats."""
+    advice = [flag.advice for flag in result.flags]
+    notes = dict.fromkeys(value.note for value in result.values.values())
+    return [note[:1].upper() + note[1:] for note in notes if note and note not in advice]
 
 
 def findings_table(findings: Sequence[Finding]) -> Table:

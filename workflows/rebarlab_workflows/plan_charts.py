@@ -22,10 +22,12 @@ def disk_text(plan: Plan) -> str:
 def plan_charts(plan: Plan, bench: BenchInfo) -> tuple[Chart, ...]:
     """The stage's path from above and from the front, or else the schedule."""
     if legs := list(plan.path()):
+        # The check also allows for coming down on every point, as after a pause. A run comes down on few.
+        reached = {end for start, end in legs if start.z_mm == end.z_mm and start != end}
+        legs = [(start, end) for start, end in legs if start.z_mm <= end.z_mm or end not in reached]
         above, front = (
             [_polyline("Path", [[(p.x_mm, p.xyz[axis]) for p in leg] for leg in legs])] for axis in (1, 2)
         )
-        above.append(Series("Start", (legs[0][1].x_mm,), (legs[0][1].y_mm,), "mark"))
         if plan.keep_out:
             lowest_mm = min(end.z_mm for _, end in legs)
             above.append(_polyline("Keep out", [_box(zone.x_mm, zone.y_mm) for zone in plan.keep_out]))
@@ -35,6 +37,7 @@ def plan_charts(plan: Plan, bench: BenchInfo) -> tuple[Chart, ...]:
             front.append(_polyline("Keep out, in front or behind", sides))
         if bench.travel is not None:
             above.append(_polyline("Travel", [_box(bench.travel.x_mm, bench.travel.y_mm)]))
+        above.append(Series("Start", (legs[0][1].x_mm,), (legs[0][1].y_mm,), "mark"))
         return (
             Chart("From above", "X (mm)", "Y (mm)", tuple(above)),
             Chart("From the front", "X (mm)", "Z (mm)", tuple(front)),

@@ -71,7 +71,7 @@ class ProtocolPage(Page):
         self._protocols, problems = load_library()
         show_text(self._problems, "\n".join(problems))
         self.library.clear()
-        self.library.addItems([p.title + " (built in)" * (p.name in BUILT_IN) for p in self._protocols])
+        self.library.addItems([p.title + "  (own)" * (p.name not in BUILT_IN) for p in self._protocols])
         self.library.setCurrentRow(next((row for row, p in enumerate(self._protocols) if p.name == name), 0))
 
     def _edit(self, row: int) -> None:

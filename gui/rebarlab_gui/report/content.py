@@ -23,6 +23,7 @@ from rebarlab_workflows.display import (
     findings_table,
     known_text,
     title_of,
+    value_notes,
     value_text,
     values_text,
 )
@@ -117,10 +118,10 @@ def _subject_section(
         )
     )
     if overall is not None:
-        _evidence(document, overall, "")
+        _evidence(document, overall, "", None)
     if shown is not None:
         if shown.id in results:
-            _evidence(document, results[shown.id], f" ({shown.label})")
+            _evidence(document, results[shown.id], f" ({shown.label or 'last scan'})", overall)
         document.table(conditions_table(store.setup(shown.id)))
 
 
@@ -130,11 +131,13 @@ def _values(document: Document, subject: Subject, result: Result) -> None:
         document.paragraph(words, theme.verdict_colour(result.verdict.outcome))
     known = {name: known_text(name, value) for name, value in subject.known_values().items()}
     rows = tuple(
-        (title_of(name), value_text(name, value), certainty_text(name, value), known.get(name), value.note)
+        (title_of(name), value_text(name, value), certainty_text(name, value), known.get(name))
         for name, value in result.values.items()
     )
     title = f"Result from all the campaign's scans of it ({result.origin} data)"
-    document.table(Table(title, ("", "Value", "90% interval, or classes", "Known", "Note"), rows))
+    document.table(Table(title, ("", "Value", "90% interval, or classes", "Known"), rows))
+    for note in value_notes(result):
+        document.paragraph(note, theme.MUTED)
     for flag in result.flags:
         document.paragraph(flag.advice, theme.CAUTION)
     document.table(findings_table(result.findings))
@@ -150,9 +153,15 @@ def _scan_row(store: Source, info: ScanInfo, result: Result | None) -> tuple[str
     return info.label, started, operator, outcome, remarks, info.id[:8]
 
 
-def _evidence(document: Document, result: Result, suffix: str) -> None:
+def _evidence(document: Document, result: Result, suffix: str, shown: Result | None) -> None:
+    """Without what the result that is `shown` already has under the same title."""
+    taken = (
+        {chart.title for chart in shown.charts} | {table.title for table in shown.tables} if shown else set()
+    )
     for chart in result.charts:
-        document.widget(chart_widget(chart, None), CHART_PX)
-        document.paragraph(f"{chart.title}{suffix}. {chart.caption}", theme.MUTED)
+        if chart.title not in taken:
+            document.widget(chart_widget(chart, None), CHART_PX)
+            document.paragraph(f"{chart.title}{suffix}. {chart.caption}", theme.MUTED)
     for table in result.tables:
-        document.table(structs.replace(table, title=table.title + suffix))
+        if table.title not in taken:
+            document.table(structs.replace(table, title=table.title + suffix))

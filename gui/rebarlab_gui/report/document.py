@@ -4,7 +4,7 @@ from html import escape
 from pathlib import Path
 
 from PySide6.QtCore import QBuffer, QMarginsF, QRectF, QSizeF, Qt, QUrl
-from PySide6.QtGui import QColor, QFont, QImage, QPageSize, QPainter, QPdfWriter, QTextDocument
+from PySide6.QtGui import QColor, QFont, QImage, QPageLayout, QPageSize, QPainter, QPdfWriter, QTextDocument
 from PySide6.QtWidgets import QApplication, QWidget
 
 from rebarlab.atomic import write_atomically
@@ -14,7 +14,7 @@ from rebarlab_gui.pictures import picture_of
 from rebarlab_workflows.display import cell_text, shown_table
 
 DPI = 96
-MARGINS_PX = QMarginsF(42, 40, 42, 32)
+MARGINS_MM = QMarginsF(16, 14, 16, 10)
 WIDTH_PX, FOOTER_PX = 660, 26
 MAX_ROWS = 500
 
@@ -33,7 +33,9 @@ class Document:
     def paragraph(self, text: str, colour: str | None = None) -> None:
         if text:
             lines = escape(text).replace("\n", "<br>")
-            self._html.append(f'<p style="color: {colour or theme.INK}; margin: 4px 0">{lines}</p>')
+            self._html.append(
+                f'<p style="color: {colour or theme.INK}; margin: 4px 0; font-size: 8pt">{lines}</p>'
+            )
 
     def table(self, table: Table) -> None:
         if not table.rows:
@@ -44,11 +46,12 @@ class Document:
         titles = "".join(
             f'<th align="left" bgcolor="{theme.DESK}">{escape(text)}</th>' for text in table.columns
         )
+        titles = f"<tr>{titles}</tr>" if any(table.columns) else ""
         cell = f'<td style="border-bottom: 1px solid {theme.LINE}">{{}}</td>'.format
         rows = ("".join(cell(escape(cell_text(value))) for value in row) for row in table.rows[:MAX_ROWS])
         self._html.append(
-            f'<table width="100%" cellpadding="2" style="border-collapse: collapse; font-size: 7.5pt">'
-            f"<thead>{title}<tr>{titles}</tr></thead>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
+            f'<table width="100%" cellpadding="3" style="border-collapse: collapse; font-size: 7.5pt">'
+            f"<thead>{title}{titles}</thead>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
         )
         if len(table.rows) > MAX_ROWS:
             self.paragraph(
@@ -79,7 +82,7 @@ class Document:
         writer = QPdfWriter(content)
         writer.setResolution(DPI)
         writer.setPageSize(QPageSize(QPageSize.PageSizeId.A4))
-        writer.setPageMargins(MARGINS_PX)
+        writer.setPageMargins(MARGINS_MM, QPageLayout.Unit.Millimeter)
         writer.setTitle(title)
         writer.setCreator("rebarlab")
         width_px, height_px = writer.width(), writer.height() - FOOTER_PX

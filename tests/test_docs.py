@@ -1,0 +1,56 @@
+"""The manual's examples run, and it names what there is."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from rebarlab.client import Client
+from rebarlab.protocols import BUILT_IN, load_protocol
+from rebarlab_cli.main import app
+
+ROOT = Path(__file__).parents[1]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+def test_the_python_examples_run_one_after_another(tmp_path):
+    script = "\n".join(examples("python.md", "python"))
+    try:
+        done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    finally:
+        with Client(tmp_path / "my campaign") as client:
+            client.shut_down()
+    assert done.returncode == 0, done.stderr
+    *points, scan, result = done.stdout.splitlines()
+    assert len(points) >= 3
+    assert scan == "P1 simulated (96, 3, 3) uT"
+    cover_mm, low_mm, high_mm = map(float, result.split()[1:4])
+    assert low_mm < cover_mm < high_mm
+
+
+def test_the_example_protocol_loads(tmp_path):
+    (tmp_path / "deep.toml").write_text(examples("protocols.md", "toml")[0])
+    assert load_protocol(tmp_path / "deep.toml").prompts("P1") == ["Place P1, and check the alignment"]
+
+
+def test_every_command_and_protocol_is_in_its_reference():
+    commands = [entry.name for entry in (*app.registered_commands, *app.registered_groups)]
+    for page, names in (("commands.md", commands), ("protocols.md", BUILT_IN)):
+        text = (ROOT / "docs" / page).read_text()
+        assert [name for name in names if not re.search(rf"`{name}[ `]", text)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]

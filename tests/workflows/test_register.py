@@ -1,0 +1,61 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from rebarlab.errors import InputError
+from rebarlab.subject import Pour, Specimen
+from rebarlab_workflows.register import read_register
+
+
+def register(tmp_path, text, kind=Specimen, known=()):
+    path = tmp_path / "register.csv"
+    path.write_text(text)
+    return read_register(path, kind, {subject.name: subject for subject in known})
+
+
+def test_empty_cells_keep_what_is_known_and_importing_twice_changes_nothing(tmp_path):
+    text = "Our specimens\n\nSPECIMEN,Cover [mm],Steel class,Shelf\nP1,,A-I,4\n"
+    once = register(tmp_path, text, known=[Specimen(name="P1", cover_mm=30)])
+    assert once == [Specimen(name="P1", cover_mm=30, steel_class="A-I", notes="Shelf: 4")]
+    assert register(tmp_path, text, known=once) == once
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("name,cover\nP1,30\n", "cover_mm or cover_in"),
+        ("name,cover (cm)\nP1,3\n", "cover_mm or cover_in"),
+        ("name,cover_mm\nP1,30\nP1,40\n", "line 3: P1 is listed twice"),
+        ("name,cover_mm\nP1,-3\n", "line 2: cover_mm"),
+    ],
+)
+def test_a_doubtful_table_is_refused_with_its_cause(tmp_path, text, cause):
+    with pytest.raises(InputError, match=cause):
+        register(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [
+        ("2027-03-04 08:30Z", "2027-03-25T08:30+00:00"),
+        ("04.03.2027 08:30 UTC", "25.03.2027 08:30 UTC"),
+        ("3/4/2027 8:30 AM UTC", "3/25/2027 8:30 AM UTC"),
+        ("4 Mar 2027 08:30 UTC", "March 25 2027 08:30 UTC"),
+    ],
+)
+def test_dates_are_read_in_any_spelling_that_the_column_settles(tmp_path, dates):
+    pours = register(tmp_path, "pour;cast at\nA;{}\nB;{}\n".format(*dates), Pour)
+    assert [pour.cast_at for pour in pours] == [datetime(2027, 3, day, 8, 30, tzinfo=UTC) for day in (4, 25)]
+
+
+@pytest.mark.parametrize(
+    ("dates", "cause"),
+    [
+        (("3/4/2027", "5/6/2027"), "day and month are in doubt"),
+        (("25/3/2027", "3/25/2027"), "day and month are in doubt"),
+        (("March 2027", ""), "no full date"),
+    ],
+)
+def test_a_date_is_never_guessed(tmp_path, dates, cause):
+    with pytest.raises(InputError, match=f"line 2: .*{cause}"):
+        register(tmp_path, "pour;cast at\nA;{}\nB;{}\n".format(*dates), Pour)
