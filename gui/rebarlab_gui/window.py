@@ -42,6 +42,7 @@ PAGES = {
     "Review": "pages.review.ReviewPage",
     "Protocols": "pages.protocols.ProtocolPage",
     "Models": "pages.models.ModelPage",
+    "Bench": "bench.BenchPage",
 }
 
 
