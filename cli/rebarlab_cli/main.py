@@ -1,5 +1,6 @@
 """The `rebarlab` command."""
 
+import io
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -73,6 +74,8 @@ def open_app(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show is no failure
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="rebarlab")
     except (RebarlabError, OSError) as error:

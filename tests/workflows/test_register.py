@@ -59,3 +59,18 @@ def test_dates_are_read_in_any_spelling_that_the_column_settles(tmp_path, dates)
 def test_a_date_is_never_guessed(tmp_path, dates, cause):
     with pytest.raises(InputError, match=f"line 2: .*{cause}"):
         register(tmp_path, "pour;cast at\nA;{}\nB;{}\n".format(*dates), Pour)
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("符渤捞灌", "utf-8"),
+        ("Beam 👩‍💻 ✅", "utf-8"),
+        ("Próbka żółta", "utf-16"),
+        ("Próbka żółta, łata", "cp1250"),
+        ("P1 (µT, °C)", "cp1252"),
+    ],
+)
+def test_names_survive_the_encodings_that_spreadsheets_save_in(tmp_path, name, encoding):
+    (tmp_path / "register.csv").write_text(f"name;cover_mm\n{name};30\n", encoding=encoding)
+    assert read_register(tmp_path / "register.csv", Specimen, {})[0].name == name
