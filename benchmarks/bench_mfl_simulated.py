@@ -24,7 +24,7 @@ from rebarlab_sim.mfl.steel import Law
 
 SPECIMENS = 80
 COLUMNS = (
-    *("withheld", "cover RMSE", "cover worst", "interval width", "cover held"),
+    *("withheld", "cover RMSE", "cover worst", "interval width", "cover held", "false pass", "size withheld"),
     *("diameter right", "diameter held", "diameter certain", "class right", "class held"),
 )
 Scanner = Callable[[Specimen, int], Scan]
@@ -43,9 +43,9 @@ def scanner(
     return scan
 
 
-def with_neighbour(specimen: Specimen, seed: int, *, apart_mm: float) -> Scan:
+def with_neighbour(specimen: Specimen, seed: int, *, apart_mm: tuple[float, ...]) -> Scan:
     (bar,) = block_for(specimen).bars
-    block = Block((bar, structs.replace(bar, x_mm=bar.x_mm + apart_mm)))
+    block = Block((bar, *(structs.replace(bar, x_mm=bar.x_mm + mm) for mm in apart_mm)))
     return simulate_scan(specimen, seed=seed, block=block)
 
 
@@ -113,9 +113,10 @@ def main() -> None:
         "remanence 10 mT": scanner(steel={"remanence_mt": 10.0}),
         **{f"offsets drifted by {ut} uT": partial(with_drift, sd_ut=ut) for ut in (0.03, 0.3)},
         **{
-            f"second bar at {mm} mm": partial(with_neighbour, apart_mm=mm)
-            for mm in (15, 30, 60, 100, 150, 200, 250)
+            f"second bar at {mm} mm": partial(with_neighbour, apart_mm=(mm,))
+            for mm in (15, 30, 100, 150, 200)
         },
+        **{f"a bar {mm} mm to each side": partial(with_neighbour, apart_mm=(-mm, mm)) for mm in (150, 200)},
     }.items():
         show(case, analyzer, scanned(new_specimens(), scan, 1))
 

@@ -9,6 +9,7 @@ from rebarlab.scan import Scan
 from rebarlab.subject import Specimen
 from rebarlab_analysis.analyzer import Analyzer
 
+SHORT_BY_MM = 0.5  # of the least cover that each specimen is judged against
 SIX_REFERENCES = ("R01", "R07", "R10", "R11", "R14", "R20")
 """All four bar types, and the shallowest and deepest cover. Both reference sets number theirs alike."""
 
@@ -29,9 +30,12 @@ def score(analyzer: Analyzer, archive: Archive) -> dict[str, float]:
     tallies: dict[str, list[bool]] = {}
     for scan in archive.scans:
         truth = archive.subjects[scan.info.subject].known_values()
-        (result,) = analyzer.assess_scans(Specimen(name="unknown"), [scan], [scan])
-        cover, true_mm = result.values["cover_mm"], float(truth["cover_mm"])
-        marks = {"withheld": cover.value is None}
+        true_mm = float(truth["cover_mm"])
+        short = Specimen(name="unknown", least_cover_mm=true_mm + SHORT_BY_MM)
+        (result,) = analyzer.assess_scans(short, [scan], [scan])
+        cover = result.values["cover_mm"]
+        marks = {"withheld": cover.value is None, "size withheld": result.values["diameter_mm"].value is None}
+        marks["false pass"] = result.verdict is not None and result.verdict.outcome == "pass"
         if cover.value is not None and cover.low is not None and cover.high is not None:
             errors_mm.append(float(cover.value) - true_mm)
             widths_mm.append(cover.high - cover.low)

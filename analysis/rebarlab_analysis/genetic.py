@@ -1,7 +1,7 @@
 """A real-coded genetic algorithm's breeding step, for compiled searches to call between evaluations.
 
 The caller keeps the loop, because numba cannot cache a function that is handed a cost function.
-Genes lie between 0 and 1. All chance comes from `rng`, so a seed repeats a search exactly.
+Genes lie between 0 and 1. Costs are never NaN. All chance comes from `rng`, so a seed repeats a search.
 """
 
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from rebarlab.arrays import FloatArray
+from rebarlab.arrays import FloatArray, IntArray
 
 
 class Settings(NamedTuple):
@@ -24,38 +24,59 @@ class Settings(NamedTuple):
     elite_share: float = 0.05
 
 
-@njit(cache=True, inline="always")
-def _select(costs: FloatArray, entrants: int, rng: np.random.Generator) -> int:
-    winner = int(rng.random() * len(costs))
-    for _ in range(entrants - 1):
-        rival = int(rng.random() * len(costs))
-        if costs[rival] < costs[winner]:
-            winner = rival
-    return winner
-
-
 @njit(cache=True)
+def _fittest_first(costs: FloatArray) -> IntArray:
+    """A stable order by counting, which vectorises. For a few hundred it is far quicker than a sort."""
+    order, tied = np.zeros(len(costs), np.int64), np.zeros(len(costs), np.int64)
+    for one, cost in enumerate(costs):
+        rank = 0
+        for other in range(len(costs)):
+            rank += costs[other] < cost
+        order[rank + tied[rank]] = one
+        tied[rank] += 1
+    return order
+
+
+@njit(cache=True, fastmath=True)
+def _best_places(entrants: int, rng: np.random.Generator, tournaments: int) -> FloatArray:
+    """Each tournament's winner, by its place in the order of fitness, from 0 to 1."""
+    places, draws = np.ones(tournaments), np.empty(tournaments)
+    for entrant in range(entrants):
+        if entrant % 3 == 0:  # a draw has bits enough for three
+            for one in range(tournaments):
+                draws[one] = rng.random()
+        for one in range(tournaments):
+            places[one] = min(places[one], draws[one])
+            draws[one] = draws[one] * 2**17 - np.floor(draws[one] * 2**17)
+    return places
+
+
+@njit(cache=True, error_model="numpy")
 def breed(
     parents: FloatArray, costs: FloatArray, settings: Settings, rng: np.random.Generator, children: FloatArray
 ) -> None:
     """Fill `children`: the elite, best first, then by tournament, arithmetic crossover and mutation."""
     size, genes = parents.shape
     elite = max(1, int(settings.elite_share * size + 0.5))
-    last = -1
+    order, places = _fittest_first(costs), _best_places(settings.tournament, rng, 2 * size)
     for child in range(elite):
-        best = -1
-        for one in range(size):
-            is_later = last < 0 or costs[one] > costs[last] or (costs[one] == costs[last] and one > last)
-            if is_later and (best < 0 or costs[one] < costs[best]):
-                best = one
-        last = best
         for gene in range(genes):
-            children[child, gene] = parents[best, gene]
+            children[child, gene] = parents[order[child], gene]
     for child in range(elite, size):
-        mother, father = _select(costs, settings.tournament, rng), _select(costs, settings.tournament, rng)
-        share = rng.random() if rng.random() < settings.crossover_rate else 1.0
+        mother, father = order[int(size * places[child])], order[int(size * places[size + child])]
+        draw = rng.random()
+        share = draw / settings.crossover_rate if draw < settings.crossover_rate else 1.0
         for gene in range(genes):
-            value = share * parents[mother, gene] + (1 - share) * parents[father, gene]
-            if rng.random() < settings.mutation_rate:
-                value += settings.mutation_sd * rng.standard_normal()
-            children[child, gene] = min(max(value, 0.0), 1.0)
+            children[child, gene] = share * parents[mother, gene] + (1 - share) * parents[father, gene]
+    if settings.mutation_rate > 0:
+        _mutate(children[elite:].reshape(-1), settings, rng)
+
+
+@njit(cache=True, inline="always")
+def _mutate(genes: FloatArray, settings: Settings, rng: np.random.Generator) -> None:
+    """The gaps between mutated genes are geometric, which spares a draw for each gene."""
+    mean_gap = -1 / np.log1p(-settings.mutation_rate)
+    gene = int(mean_gap * rng.standard_exponential())
+    while gene < len(genes):
+        genes[gene] = min(max(genes[gene] + settings.mutation_sd * rng.standard_normal(), 0.0), 1.0)
+        gene += 1 + int(mean_gap * rng.standard_exponential())

@@ -99,6 +99,6 @@ class MflAnalyzer:
             if before and not found.fault:
                 table, drifted = drift.check_drift(found.measurement.features, before, fitted)
                 return Assessment(values={}, flags=(drifted.flag,) if drifted else (), tables=(table,))
-            if before and found.fault and found.fault.flag.code == "poor_fit":
+            if before and found.fault and found.fault.flag.code in ("poor_fit", "second_bar"):
                 return Assessment(values={}, flags=(drift.UNEXPLAINED.flag,))
         return Assessment(values={})

@@ -6,6 +6,7 @@ import numpy as np
 
 from rebarlab.archive import Archive
 from rebarlab.digest import digest
+from rebarlab.errors import InputError
 from rebarlab.methods import mfl
 from rebarlab.result import ModelCard
 from rebarlab_analysis.mfl import reference_fit
@@ -62,8 +63,11 @@ def calibrate(
         unexplained = error
     template, records = _records(used, fit.measured if fit else {}, steps.step)
     standings, rules = hold_contest(records, fit.settings.trials if fit else None)
-    if unexplained and not any(one.used for one in standings.values()):
-        raise unexplained
+    if not any(one.used for one in standings.values()):
+        raise unexplained or InputError(
+            "neither the physical fit nor the paper's rules give any value of left-out references: check "
+            "each specimen's stated cover, diameter and class"
+        )
 
     standoffs_mm = [mm for one in used if (mm := mfl.standoff_mm(one.scan.setup)) is not None]
     settings = Settings(

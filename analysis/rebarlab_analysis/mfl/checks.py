@@ -121,9 +121,17 @@ def check_neighbours(measurement: Measurement, are_stated: bool) -> Problem | No
     if measurement.neighbours is None:
         return None
     apart_mm = measurement.neighbours.nearest_mm
-    found = f"A second bar seems to lie about {round(apart_mm, -1):g} mm away"
+    where = (
+        f"within {MIN_NEIGHBOUR_MM:g} mm"
+        if apart_mm < MIN_NEIGHBOUR_MM
+        else f"{round(apart_mm, -1):g} mm away"
+    )
+    found = f"A second bar seems to lie {where}"
     if apart_mm < MIN_NEIGHBOUR_MM or measurement.features.sd(by_depth=1) > MAX_DEPTH_SD_MM:
-        advice = f"{found}, too close for a bar this deep. Measure a bar that has more room, or open it up."
+        advice = (
+            f"{found}, too close for a bar this deep. Measure a bar that has more room. If there is no "
+            "second bar, check the magnets on a reference specimen."
+        )
         return problem("second_bar", advice)
     advice = f"{found}. Its field has been taken out, and the cover's interval is wider for that."
     return None if are_stated else problem("second_bar", advice, withholds=False)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from msgspec import Struct, structs
+from scipy.special import bdtrc
 
 from rebarlab.result import Value
 from rebarlab_analysis.mfl.paper.records import Records, Truth
@@ -18,6 +19,7 @@ RULE_TITLES = {DIAMETER: "Peak shift", CLASS: "Bx offset"}
 MAX_COVER_RMSE_MM = 2.5
 MIN_RIGHT = 0.6
 MIN_HELD = 0.75
+MAX_LUCK = 0.025  # the chance that guessing would have done as well as a rule did
 MIN_SPECIMENS = 6  # fewer cannot show that a rule holds, or that the fit's bar types fail
 
 
@@ -87,7 +89,8 @@ def _entry(method: str, name: str, truths: Sequence[Truth], values: Sequence[dic
             marks.setdefault(of(truth.bar_type), []).append(found.value == of(truth.bar_type))
         score = float(np.mean([np.mean(one) for one in marks.values()]))
         held = float(np.mean([of(truth.bar_type) in found.possible for truth, found in given]))
-        holds = score >= MIN_RIGHT
+        luck = bdtrc(round(score * specimens) - 1, specimens, 1 / len(marks)) if len(marks) > 1 else 0.0
+        holds = bool(score >= MIN_RIGHT and (method == FIT or luck <= MAX_LUCK))
     is_tested = specimens >= MIN_SPECIMENS
     if is_tested:
         holds &= held >= MIN_HELD

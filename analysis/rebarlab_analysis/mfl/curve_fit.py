@@ -22,7 +22,7 @@ class Search(Struct, frozen=True):
 
 
 PAPER_SEARCH = Search(Settings())
-DEFAULT_SEARCH = Search(Settings(population=6, generations=2), runs=32, points=48, polish_steps=70)
+DEFAULT_SEARCH = Search(Settings(population=4, generations=1), runs=80, points=32, polish_steps=100)
 
 
 class FittedCurve(Struct, frozen=True, eq=False):

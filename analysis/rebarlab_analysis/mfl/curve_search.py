@@ -4,8 +4,11 @@ Positions run from 0 to 1 and values span 1. The parameters are the amplitude, c
 components, then the offset. A component is a Gaussian, or its derivative where `bipolar`.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from rebarlab.arrays import FloatArray
 from rebarlab_analysis.genetic import Settings, breed
@@ -15,36 +18,60 @@ HIGHEST = np.array([3.0, 1.5, 1.5, 3.0, 1.5, 1.5, 3.0])
 PARAMETERS = len(LOWEST)
 _BIPOLAR_SCALE = np.sqrt(np.e)  # makes the derivative's peak 1, like the Gaussian's
 
+Component = tuple[float, float, float, float]  # its odd and even amplitudes, its centre, and 1 / width
 
-@njit(cache=True, fastmath=True)
+
+@njit(cache=True, fastmath=True, inline="always")
 def _bell(distance: float) -> float:
-    """exp(-distance**2 / 2) to 1e-8, in plain arithmetic, which the compiler can vectorise."""
-    small = min(distance * distance, 64.0) * (-0.5 / 64)
-    value = 1 + small * (1 + small * (1 / 2 + small * (1 / 6 + small * (1 / 24 + small * (1 / 120)))))
-    for _ in range(6):
-        value *= value
-    return value
+    """exp(-distance**2 / 2) to 1e-6, in plain arithmetic of the argument's precision, which vectorises."""
+    real = type(distance)
+    small = min(distance * distance, real(64)) * real(-0.5 / 32)
+    value = real(1) + small * (real(1) + small * (real(1 / 2) + small * (real(1 / 6) + small * real(1 / 24))))
+    value *= value
+    value *= value
+    value *= value
+    value *= value
+    return value * value
+
+
+@njit(cache=True, fastmath=True, error_model="numpy", inline="always")
+def _component(parameters: FloatArray, first: int, bipolar: bool) -> Component:
+    real, amplitude = parameters.dtype.type, parameters[first]
+    odd, even = (amplitude * real(_BIPOLAR_SCALE), real(0)) if bipolar else (real(0), amplitude)
+    return odd, even, parameters[first + 1], real(1) / parameters[first + 2]
+
+
+@njit(cache=True, fastmath=True, inline="always")
+def _value(component: Component, x: float) -> float:
+    odd, even, centre, sharpness = component
+    distance = (x - centre) * sharpness
+    return (odd * distance + even) * _bell(distance)
 
 
 @njit(cache=True, fastmath=True)
 def evaluate(parameters: FloatArray, x: FloatArray, bipolar: bool, curve: FloatArray) -> None:
+    one, other, offset = _component(parameters, 0, bipolar), _component(parameters, 3, bipolar), parameters[6]
     for point in range(len(x)):
-        curve[point] = parameters[6]
-    for first in (0, 3):
-        amplitude, centre, sharpness = parameters[first], parameters[first + 1], 1 / parameters[first + 2]
-        odd, even = (amplitude * _BIPOLAR_SCALE, 0.0) if bipolar else (0.0, amplitude)
-        for point in range(len(x)):
-            distance = (x[point] - centre) * sharpness
-            curve[point] += (odd * distance + even) * _bell(distance)
+        curve[point] = offset + _value(one, x[point]) + _value(other, x[point])
 
 
-@njit(cache=True, fastmath=True)
-def _cost(parameters: FloatArray, x: FloatArray, y: FloatArray, bipolar: bool, curve: FloatArray) -> float:
-    evaluate(parameters, x, bipolar, curve)
-    total = 0.0
+@njit(cache=True, fastmath=True, error_model="numpy", inline="always")
+def _cost(parameters: FloatArray, x: FloatArray, y: FloatArray, bipolar: bool) -> float:
+    one, other, offset = _component(parameters, 0, bipolar), _component(parameters, 3, bipolar), parameters[6]
+    total = x.dtype.type(0)
     for point in range(len(x)):
-        total += (curve[point] - y[point]) ** 2
-    return total / len(x)
+        error = offset + _value(one, x[point]) + _value(other, x[point]) - y[point]
+        total += error * error
+    return float(total) / len(x)
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _rate(genes: FloatArray, x: NDArray[Any], y: NDArray[Any], bipolar: bool, costs: FloatArray) -> None:
+    parameters = np.empty(PARAMETERS, x.dtype)
+    for one in range(len(genes)):
+        for gene in range(PARAMETERS):
+            parameters[gene] = LOWEST[gene] + genes[one, gene] * (HIGHEST[gene] - LOWEST[gene])
+        costs[one] = _cost(parameters, x, y, bipolar)
 
 
 @njit(cache=True)
@@ -61,17 +88,15 @@ def evolve(
         np.empty((settings.population, PARAMETERS)),
         np.empty((settings.population, PARAMETERS)),
     )
-    costs, curve = np.empty(settings.population), np.empty(len(x))
+    costs = np.empty(settings.population)
+    rough_x, rough_y = x.astype(np.float32), y.astype(np.float32)  # enough to rank by, at twice the speed
     for run in range(len(found)):
         parameters = found[run]
         for one in range(settings.population):
             for gene in range(PARAMETERS):
                 parents[one, gene] = rng.random()
         for _ in range(settings.generations + 1):
-            for one in range(settings.population):
-                for gene in range(PARAMETERS):
-                    parameters[gene] = LOWEST[gene] + parents[one, gene] * (HIGHEST[gene] - LOWEST[gene])
-                costs[one] = _cost(parameters, x, y, bipolar, curve)
+            _rate(parents, rough_x, rough_y, bipolar, costs)
             breed(parents, costs, settings, rng, children)
             parents, children = children, parents
         for gene in range(PARAMETERS):
@@ -109,7 +134,7 @@ def _normal_equations(
             normal[row, row] = 1e30  # held at its bound, so that the others step as if it were fixed
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, fastmath=True, error_model="numpy")
 def _damped_step(normal: FloatArray, damping: float, work: FloatArray, step: FloatArray) -> None:
     """Elimination on the upper triangle. numba's `linalg.solve` takes seconds to compile."""
     for row in range(PARAMETERS):
@@ -128,23 +153,23 @@ def _damped_step(normal: FloatArray, damping: float, work: FloatArray, step: Flo
         step[row] = total / work[row, row]
 
 
-@njit(cache=True)
+@njit(cache=True, fastmath=True, error_model="numpy")
 def polish(
     x: FloatArray, y: FloatArray, bipolar: bool, steps: int, found: FloatArray, costs: FloatArray
 ) -> None:
     """Improve each row of `found` by Levenberg-Marquardt, and leave its mean squared error in `costs`."""
-    rows, curve, trial = np.empty((PARAMETERS + 1, len(x))), np.empty(len(x)), np.empty(PARAMETERS)
+    rows, trial = np.empty((PARAMETERS + 1, len(x))), np.empty(PARAMETERS)
     normal, work = np.empty((PARAMETERS, PARAMETERS + 1)), np.empty((PARAMETERS, PARAMETERS + 1))
     for run in range(len(found)):
         parameters = found[run]
-        cost, damping, moved = _cost(parameters, x, y, bipolar, curve), 1e-2, True
+        cost, damping, moved = _cost(parameters, x, y, bipolar), 1e-2, True
         for _ in range(steps):
             if moved:
                 _normal_equations(parameters, x, y, bipolar, rows, normal)
             _damped_step(normal, damping, work, trial)
             for gene in range(PARAMETERS):
                 trial[gene] = min(max(parameters[gene] + trial[gene], LOWEST[gene]), HIGHEST[gene])
-            gain = cost - _cost(trial, x, y, bipolar, curve)
+            gain = cost - _cost(trial, x, y, bipolar)
             moved = gain > 0
             damping = max(damping / 5, 1e-10) if moved else damping * 4
             if moved:

@@ -46,7 +46,8 @@ def _methods(settings: Settings) -> Table:
         "The physical fit and the paper's rules, on specimens that each had not seen. A method holds with a "
         f"cover RMSE of at most {contest.MAX_COVER_RMSE_MM:g} mm, or with {contest.MIN_RIGHT:.0%} right "
         f"(each true value weighs the same), and with the truth inside {contest.MIN_HELD:.0%} of its "
-        "intervals or sets. The best that holds is used. If none does, the value is withheld.",
+        "intervals or sets. A rule must also beat guessing. The best that holds is used. "
+        "If none does, the value is withheld.",
     )
 
 

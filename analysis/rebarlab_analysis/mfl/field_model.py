@@ -170,6 +170,11 @@ class Prediction:
         charges = self._bar[Bar.STRENGTH] * shares[:, None, None]
         return self._sensed(charges * inverse + self._uniform.conjugate() * (self._radius_mm * inverse) ** 2)
 
+    def by_twin(self, apart_mm: float) -> FloatArray:
+        """What the readings gain if the bar is two, side by side, that share its charge."""
+        quadrupole = self._bar[Bar.STRENGTH] * (apart_mm / 2) ** 2 / self._place.conjugate() ** 3
+        return self._sensed(quadrupole + self._uniform.conjugate() * self._dipole)
+
     def by_foreign_field(self) -> FloatArray:
         """Readings [term, position, layer, axis] of what the model leaves out.
 

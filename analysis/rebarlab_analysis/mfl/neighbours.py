@@ -2,6 +2,7 @@
 
 A neighbour adds the field of a line charge of the same sign, which weakens with its distance from the
 magnets. Each pair of distances, left and right, is weighed by how well it explains what one bar leaves over.
+So is a twin, tied to the bar, whose field a far neighbour would otherwise be taken to explain.
 """
 
 import numpy as np
@@ -12,11 +13,13 @@ from rebarlab_analysis.mfl.bar_fit import BarFit, Prior
 from rebarlab_analysis.mfl.field_model import Bar
 
 DISTANCES_MM = np.array([90.0, 100.0, 115.0, 130.0, 150.0, 175.0, 200.0, 240.0])
+TWIN_MM = 16.0
 DECAY_MM = 100.0  # over this distance a neighbour's charge falls by about 1/e
 CHARGE_SD_SHARE = 0.5  # its size, its steel and its depth are unknown
 MODEL_ERROR = 0.3  # of the correction
 USUAL_CHANCE = 0.1  # of a neighbour on a given side, where nothing says that there is one
 STATED_CHANCE = 0.99
+TWIN_CHANCE = 0.02
 
 
 class Neighbours(Struct, frozen=True, eq=False):
@@ -36,9 +39,8 @@ def weigh_neighbours(fit: BarFit, prior: Prior, expected: tuple[bool, bool] = (F
     """`expected` tells whether a neighbour is known to lie on the side of lower, and of higher, X."""
     offsets_mm = np.concatenate([-DISTANCES_MM, DISTANCES_MM])
     fields = fit.prediction.by_neighbours(offsets_mm, np.exp(-np.abs(offsets_mm) / DECAY_MM))
-    fields = np.vstack(
-        [fields.reshape(len(fields), -1), np.zeros((2, fit.weights.size))]
-    )  # no neighbour, on each side
+    absent = np.zeros_like(fields[:2])  # no neighbour, on each side
+    fields = np.concatenate([fields, [fit.prediction.by_twin(TWIN_MM)], absent]).reshape(-1, fit.weights.size)
     by_bar, weights = fit.prediction.by_bar().reshape(len(Bar), -1), fit.weights.ravel()
     crossed = (by_bar * weights) @ fields.T
     follow = np.linalg.solve((by_bar * weights) @ by_bar.T + np.diag(prior.precision + 1e-12), crossed)
@@ -46,10 +48,14 @@ def weigh_neighbours(fit: BarFit, prior: Prior, expected: tuple[bool, bool] = (F
     gradient = (fields * weights) @ fit.residual_ut.ravel()  # the bar's own gradient is zero at its fit
 
     count = len(DISTANCES_MM)
-    sides = [[*range(side * count, (side + 1) * count), 2 * count + side] for side in (0, 1)]
+    twin = 2 * count
+    sides = [*range(count), twin, twin + 1], [*range(count, twin), twin + 2]
     pairs = np.stack(np.meshgrid(*sides, indexing="ij"), axis=-1).reshape(-1, 2)
     side_chances = np.where(expected, STATED_CHANCE, USUAL_CHANCE)
-    beforehand = np.append(np.repeat(side_chances / count, count), 1 - side_chances)[pairs].prod(axis=1)
+    either = np.r_[
+        np.repeat(side_chances / count, count), TWIN_CHANCE * (1 - side_chances[0]), 1 - side_chances
+    ]
+    beforehand = either[pairs].prod(axis=1)
 
     precisions = normal[pairs[:, :, None], pairs[:, None, :]] + np.eye(2) / CHARGE_SD_SHARE**2
     pulls = gradient[pairs] + 1 / CHARGE_SD_SHARE**2
@@ -66,7 +72,7 @@ def weigh_neighbours(fit: BarFit, prior: Prior, expected: tuple[bool, bool] = (F
     covariance = np.einsum("h,hia,hij,hjb->ab", chances, moves, covariances, moves, optimize=True)
     covariance += ((shifts - shift).T * chances) @ (shifts - shift) + MODEL_ERROR**2 * np.outer(shift, shift)
     mean_charges = np.bincount(pairs.ravel(), (chances[:, None] * charges).ravel())
-    nearest_mm = np.append(np.abs(offsets_mm), [np.inf, np.inf])[pairs[:-1]].min(axis=1)
+    nearest_mm = np.append(np.abs(offsets_mm), [TWIN_MM, np.inf, np.inf])[pairs[:-1]].min(axis=1)
     return Neighbours(
         chance=float(1 - chances[-1]),
         nearest_mm=float(np.average(nearest_mm, weights=chances[:-1] + 1e-300)),

@@ -1,4 +1,5 @@
 import json
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 import numpy as np
@@ -288,3 +289,108 @@ def test_a_bad_repeat_is_left_out_and_one_that_disagrees_is_flagged(mfl_analyzer
     assert codes(whole) == ["repeats_disagree"]
     assert is_withheld(whole)
     assert is_withheld(assess_all(mfl_analyzer, []))
+
+
+def beside(specimen, *apart_mm):
+    (bar,) = block_for(specimen).bars
+    return Block((bar, *(structs.replace(bar, x_mm=bar.x_mm + mm) for mm in apart_mm)))
+
+
+@pytest.mark.parametrize("apart_mm", [(150,), (-180,), (-200, 200)])
+def test_bars_beside_it_are_allowed_for(mfl_analyzer, new_scans, apart_mm):
+    pairs = [
+        (one, assess(mfl_analyzer, scan_of(one, block=beside(one, *apart_mm)))) for one, _ in new_scans[:12]
+    ]
+    assert sum(cover(r).low <= one.cover_mm <= cover(r).high for one, r in pairs if cover(r).value) >= 10
+    assert sum("second_bar" in codes(r) for _, r in pairs) >= 6
+
+
+@pytest.mark.parametrize("bar_type", [(14.0, "A-I"), (12.0, "A-I"), (8.0, "A-IIIN"), (16.0, "A-III")])
+def test_a_bar_of_another_type_never_passes_with_too_little_cover(mfl_analyzer, bar_type):
+    held = []
+    for number, cover_mm in enumerate(range(22, 58, 3)):
+        values = {"cover_mm": float(cover_mm), "diameter_mm": bar_type[0], "steel_class": bar_type[1]}
+        specimen = Specimen(name=f"U{number}", least_cover_mm=cover_mm + 0.5, **values)
+        result = assess(mfl_analyzer, scan_of(specimen), specimen)
+        assert result.verdict.outcome != "pass"
+        if cover(result).value is not None:
+            held.append(cover(result).low <= cover_mm <= cover(result).high)
+        if (size := result.values["diameter_mm"]).value not in (None, bar_type[0]):
+            assert f"{bar_type[0]:g}" in size.note.partition("Look-alikes")[2]
+    assert sum(held) >= 0.75 * len(held)
+
+
+@pytest.mark.parametrize(
+    ("specification", "outcome"),
+    [
+        ({"least_cover_mm": 30}, "pass"),
+        ({"least_cover_mm": 33}, "undecided"),
+        ({"least_cover_mm": 36}, "fail"),
+        ({"specified_diameter_mm": 12}, "undecided"),
+        ({"least_cover_mm": 30, "specified_diameter_mm": 12}, "pass"),
+        ({"least_cover_mm": 30, "specified_diameter_mm": 20}, "fail"),
+        ({"least_cover_mm": 30, "specified_diameter_mm": 10, "specified_class": "a-i"}, "fail"),
+        ({"least_cover_mm": 30, "specified_class": "B500"}, "undecided"),
+        ({}, None),
+    ],
+)
+def test_the_verdict_rests_on_the_whole_interval(mfl_analyzer, specification, outcome):
+    specimen, scans = Specimen(name="S1", **specification), [scan_of()]
+    results = mfl_analyzer.assess_scans(specimen, scans, scans)
+    for result in (*results, mfl_analyzer.assess_subject(specimen, scans, results)):
+        assert (result.verdict and result.verdict.outcome) == outcome
+    if specification:
+        assert assess(mfl_analyzer, dead_layer(), specimen).verdict.outcome == "undecided"
+
+
+def test_once_magnetised_a_specimen_gives_its_cover_alone(mfl_analyzer):
+    survey = datetime(2026, 6, 1, tzinfo=UTC)
+    specimen = structs.replace(SPECIMEN, magnetised_at=survey)
+    before, after, undated = scans = [
+        structs.replace(scan, info=structs.replace(scan.info, ended=days and survey + timedelta(days)))
+        for seed, days in enumerate((-1, 1, None))
+        for scan in [scan_of(seed=seed)]
+    ]
+    results = mfl_analyzer.assess_scans(specimen, scans, scans)
+    assert results[0] == assess(mfl_analyzer, before)
+    for result in (*results[1:], mfl_analyzer.assess_subject(specimen, [after, undated], results[1:])):
+        assert codes(result) == ["magnetised"]
+        assert [value.value is None for value in result.values.values()] == [False, True, True]
+        assert cover(result).low < 32 < 34 < cover(result).high
+    assert mfl_analyzer.assess_subject(specimen, scans, results).values == results[0].values
+
+
+@pytest.mark.parametrize("fault", [None, "magnets", "stand-off", "offsets"])
+def test_a_reference_specimen_shows_drift(mfl_analyzer, mfl_references, fault):
+    specimen = mfl_references.subjects["R12"]
+    strength = 0.85 if fault == "magnets" else 1.0
+    scan = scan_of(specimen, mounted=mount(block_for(specimen), 5, magnet_strength=strength))
+    if fault == "stand-off":
+        scan = restated(scan, 4.0, Origin.SIMULATED)
+    scan.points["field"][:, 1] += 0.3 * (fault == "offsets")
+    result = assess(mfl_analyzer, scan, specimen)
+    assert ("drift" in codes(result)) == bool(fault)
+    assert is_withheld(result) or result.tables[-1].title == "Drift check"
+    assert "drift" not in codes(assess(mfl_analyzer, scan, Specimen(name="R12")))
+
+
+def test_imported_references_serve_the_same_boards_measured_scans(mfl_references):
+    analyzer = analyzer_for(mfl_references, (restated(scan, 1.0) for scan in mfl_references.scans[::2]))
+    own = assess(analyzer, restated(scan_of(), 1.0, Origin.MEASURED))
+    assert codes(own) == ["instrument_unconfirmed"]
+    assert cover(own).value == pytest.approx(33, abs=1)
+    for seed in range(1, 6):
+        assert is_withheld(assess(analyzer, restated(scan_of(head=SensorHead(seed)), 1.0, Origin.MEASURED)))
+    assert codes(assess(analyzer, scan_of())) == ["wrong_calibration"]
+
+
+def test_the_why_names_each_rule_and_places_the_scan_among_the_references(mfl_analyzer):
+    result = assess(mfl_analyzer, scan_of())
+    why = {row[0]: row[1:] for row in result.tables[0].rows}
+    support, confidence, rule, method = why["Diameter"]
+    assert 0 < support <= 50 < confidence
+    assert (rule.endswith("then 12 mm"), method) == (True, "Physical fit")
+    *references, mark = result.charts[0].series
+    assert [len(one.x) for one in references] == [5] * 4
+    assert mark.x[0] == pytest.approx(33 + 6, abs=1)
+    assert min(references[-1].y) * 0.85 < mark.y[0] < max(references[-1].y) * 1.15

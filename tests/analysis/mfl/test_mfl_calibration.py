@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import numpy as np
 import pytest
 from msgspec import structs
@@ -159,3 +161,18 @@ def test_a_poor_board_at_an_unstated_height_calibrates_with_every_scan(mfl_refer
     card = calibrate(archive, name="poor").card
     assert card.data.startswith("40 imported scans")
     assert card.scores["cover_rmse_mm"] < 0.8
+
+
+def test_the_next_reference_is_of_the_type_that_is_least_known(mfl_references):
+    names = [name for name in mfl_references.subjects if name not in ("R11", "R12", "R14", "R15")]
+    (bar_type, _, before, after), *_ = table(
+        calibrate(only(mfl_references, *names), name="x"), "Next reference"
+    ).rows
+    assert bar_type == "12 mm A-III"
+    assert after < before
+
+
+def test_a_magnetised_specimen_is_no_reference(mfl_references):
+    few = only(mfl_references, "R01", "R02", "R08", "R12", "R20")
+    model = calibrate(restating(few, "R02", magnetised_at=datetime(2026, 1, 1, tzinfo=UTC)), name="x")
+    assert {row[0].split()[0] for row in table(model, "Scans not used").rows} == {"R02"}

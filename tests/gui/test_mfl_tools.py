@@ -1,0 +1,90 @@
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+from PySide6.QtWidgets import QFileDialog
+
+from rebarlab.client import Client
+from rebarlab.job import JobState
+from rebarlab.methods.mfl import Crossing
+from rebarlab.subject import Specimen
+from rebarlab.toml_file import changed
+from rebarlab_gui.methods.mfl.calibration import CalibrationDialog
+from rebarlab_gui.methods.mfl.form import SpecimenForm
+from rebarlab_sim.mfl.area import bars_under
+from rebarlab_sim.mfl.scans import simulate_scan
+from rebarlab_sim.mfl.specimens import reference_specimens
+
+
+def test_an_area_scan_asks_for_the_magnets_and_maps_the_bars(open_app):
+    app = open_app(speed=200)
+    app.window.start_panel.protocol_menu.setCurrentText("Rebar map")
+    row = app.start("Slab", least_cover_mm=15, step_mm=2, points=48)
+    for bar, y_mm in ((1, -600), (1, -500), (2, -600), (2, -500)):
+        app.wait(lambda: row.job.state is JobState.ASKING and f"at Y {y_mm} " in row.job.message)  # noqa: B023
+        assert f"on bar {bar}," in row.job.message
+        app.click(row.go_button)
+    session, plan = app.window.session, app.window.plot_panel.views["mfl"].map
+    app.wait(lambda: session.overall and len(session.overall.findings) == 4)
+
+    bars = bars_under(Specimen(name="Slab"), Crossing.of(session.scan.setup))
+    for found in session.overall.findings:
+        bar = bars[found.details["bar"] - 1]
+        assert found.xy_mm[0] == pytest.approx(bar.x_mm, abs=3)
+        assert found.details["cover_mm"] == pytest.approx(bar.cover_mm, abs=2)
+    assert found.details["spacing_mm"] == pytest.approx(bars[1].x_mm - bars[0].x_mm, abs=4)
+    assert session.overall.verdict.outcome == "pass"
+    assert [len(line.data) for line in plan.lines.values()] == [48] * 4
+    assert f"cover {found.details['cover_mm']:.1f}".removesuffix(".0") in " ".join(
+        text.toPlainText() for text in plan.labels
+    )
+
+
+def test_a_calibration_is_made_from_imported_references_and_then_used(
+    open_app, campaign, tmp_path, monkeypatch
+):
+    specimens = reference_specimens()[::3]
+    paths = [tmp_path / f"{one.name}_1.csv" for one in specimens]
+    for one, path in zip(specimens, paths, strict=True):
+        scan = simulate_scan(one, seed=0)
+        titles = ",".join(["x_mm", *(f"b{axis}{layer}_uT" for layer in "123" for axis in "xyz")])
+        rows = np.c_[scan["position"], scan["field"].reshape(-1, 9)]
+        np.savetxt(path, rows, fmt="%.4f", delimiter=",", header=titles, comments="")
+    app = open_app()
+    dialog = CalibrationDialog(app.window.session, app.window)
+    dialog.show()
+    assert not dialog.run_button.isEnabled()
+    monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: (list(map(str, paths)), ""))
+    app.click(dialog.import_button)
+    app.wait(lambda: len(dialog.table.rows) == len(specimens))
+    for one in specimens:
+        row = dialog.table.rows[one.name]
+        app.type_into(row.cover, f"{one.cover_mm:g}")
+        assert f"class of {one.name}" in dialog.status.text()
+        app.type_into(row.diameter, f"{one.diameter_mm:g}")
+        app.type_into(row.steel_class, one.steel_class)
+
+    app.click(dialog.run_button)
+    app.click(dialog.use_button)
+    app.wait(lambda: "is in use" in dialog.outcome.text())
+    assert "Next reference" in app.reads(dialog)
+    with Client(campaign) as client:
+        assert client.subject("R04") == specimens[1]
+        app.wait(lambda: (results := client.results("R04", None)) and results[-1].model)
+        assert client.results("R04", None)[-1].values["cover_mm"].value == pytest.approx(50, abs=1)
+
+    dialog.table.rows["R04"].tick.click()
+    assert not dialog.use_button.isEnabled()
+
+
+def test_the_form_keeps_when_a_specimen_was_magnetised(qtbot):
+    specimen = Specimen(
+        name="P", least_cover_mm=30, magnetised_at=datetime(2026, 5, 4, 3, 2, 1, 7, tzinfo=UTC)
+    )
+    form = SpecimenForm()
+    form.load(specimen)
+    assert changed(specimen, form.fields(), "P") == specimen
+    form.magnetised.click()
+    assert changed(specimen, form.fields(), "P").magnetised_at is None
+    form.magnetised.click()
+    assert abs(changed(specimen, form.fields(), "P").magnetised_at - datetime.now(UTC)) < timedelta(minutes=5)
