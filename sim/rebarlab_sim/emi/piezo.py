@@ -52,16 +52,17 @@ def impedance_ohm(
     Fresh concrete's pore water also conducts around the disc. The sweep has no measurement noise.
     """
     frequencies_hz = np.asarray(frequencies_hz, dtype=np.float64)
-    size, tuning, bond = 1 + np.random.default_rng(sensor_seed).normal(0, (0.05, 0.012, 0.06))
+    spreads = (0.05, 0.012, 0.06, 0.1, 0.1, 0.05)
+    size, tuning, bond, lead, wetness, damping = 1 + np.random.default_rng(sensor_seed).normal(0, spreads)
     warming_k = temperature_c - REFERENCE_C
     # Concrete's modulus goes as the square root of its strength.
     hardness = np.sqrt(strength_mpa(age_h, in_place) / FINAL_STRENGTH_MPA)
     stiffness = 1 + bond * HOST_STIFFNESS_RATIOS * hardness
-    losses = FRESH_LOSSES + (HARD_LOSSES - FRESH_LOSSES) * hardness
+    losses = damping * (FRESH_LOSSES + (HARD_LOSSES - FRESH_LOSSES) * hardness)
     detuning = frequencies_hz[..., None] / (FREE_MODES_HZ * tuning * (1 + FREQUENCY_PER_K * warming_k))
     motional_f = (MODE_CAPACITANCES_F / (stiffness - detuning**2 + 1j * losses * detuning)).sum(axis=-1)
     clamped_f = CAPACITANCE_F * (1 - 1j * DIELECTRIC_LOSS) * (1 + PERMITTIVITY_PER_K * warming_k)
-    leakage_s = PORE_WATER_S * (0.02 + (1 - hardness) ** 2.3)
+    leakage_s = wetness * PORE_WATER_S * (0.02 + (1 - hardness) ** 2.3)
     return np.asarray(
-        LEAD_OHM + 1 / (leakage_s + 2j * np.pi * frequencies_hz * size * (clamped_f + motional_f))
+        lead * LEAD_OHM + 1 / (leakage_s + 2j * np.pi * frequencies_hz * size * (clamped_f + motional_f))
     )

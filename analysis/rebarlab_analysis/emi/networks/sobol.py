@@ -97,4 +97,4 @@ def _tables(names: Sequence[str], found: Indices) -> tuple[Table, ...]:
 
 
 def _rounded(shares: FloatArray) -> tuple[float, ...]:
-    return tuple(np.nan_to_num(shares).round(3).tolist())
+    return tuple((np.nan_to_num(shares).round(3) + 0.0).tolist())  # adding zero turns -0 into 0
