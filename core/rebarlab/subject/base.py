@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from rebarlab.scan import Setting, Setup
 
 MAX_NAME_LENGTH = 100
+_JOINERS = {0x200C: None, 0x200D: None}  # invisible, but Persian words and some emoji need them
 
 
 class Record(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -22,7 +23,7 @@ class SubjectBase(Record, frozen=True, kw_only=True, tag_field="kind"):
     model: Annotated[str, Meta(pattern=r"^\w[\w .-]*\Z")] | None = None
 
     def __post_init__(self) -> None:
-        if not 0 < len(self.name) <= MAX_NAME_LENGTH or not self.name.isprintable():
+        if not 0 < len(self.name) <= MAX_NAME_LENGTH or not self.name.translate(_JOINERS).isprintable():
             raise ValueError(f"name must be 1 to {MAX_NAME_LENGTH} printable characters")
         if self.name != self.name.strip():
             raise ValueError("name must not begin or end with a space")
