@@ -100,8 +100,8 @@ def draw_interval(
     ends = np.repeat(x, 2), np.column_stack([low, high]).ravel()
     is_bounded = np.isfinite(low + high)
     pairs = np.column_stack([is_bounded, np.zeros_like(is_bounded)]).ravel()
-    # Drawn for a band too, with no pen, since a filled area does not enter the plot's range.
-    plot.plot(*ends, pen=None if as_band else pyqtgraph.mkPen(colour), connect=pairs)
+    # Drawn for a band too, in clear ink, since a filled area does not enter the plot's range.
+    plot.plot(*ends, pen=pyqtgraph.mkPen("#00000000" if as_band else colour), connect=pairs)
     for has_interval, run in itertools.groupby(range(len(x)) if as_band else (), is_bounded.__getitem__):
         if has_interval:
             rows = list(run)

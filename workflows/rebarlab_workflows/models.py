@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from rebarlab.folders import MODELS
-from rebarlab.methods import mfl
+from rebarlab.methods import emi, mfl
 from rebarlab.scan import Origin
 from rebarlab.subject import Subject
 from rebarlab.version import __version__
@@ -20,7 +20,16 @@ def _mfl_simulated() -> ModelFile:
     return calibrate_simulated_bench()
 
 
-SIMULATED_MODELS: dict[str, Callable[[], ModelFile]] = {mfl.METHOD: _mfl_simulated}
+def _emi_simulated() -> ModelFile:
+    from rebarlab_workflows.emi.simulated_model import train_on_simulated_pours
+
+    return train_on_simulated_pours()
+
+
+SIMULATED_MODELS: dict[str, Callable[[], ModelFile]] = {
+    mfl.METHOD: _mfl_simulated,
+    emi.METHOD: _emi_simulated,
+}
 
 
 class Models:
