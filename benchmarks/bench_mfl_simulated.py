@@ -11,11 +11,13 @@ from benchmarks.mfl_scoring import SIX_REFERENCES, only, scanned, score
 from rebarlab.archive import Archive
 from rebarlab.digest import digest
 from rebarlab.errors import InputError
+from rebarlab.methods.mfl import Crossing
 from rebarlab.scan import Scan
 from rebarlab.subject import Specimen
 from rebarlab_analysis.analyzer import Analyzer
 from rebarlab_analysis.mfl.analyzer import load
 from rebarlab_analysis.mfl.calibration import calibrate
+from rebarlab_sim.mfl.area import mount_crossing
 from rebarlab_sim.mfl.head import SensorHead
 from rebarlab_sim.mfl.mounting import mount
 from rebarlab_sim.mfl.scans import simulate_scan
@@ -47,6 +49,15 @@ def with_neighbour(specimen: Specimen, seed: int, *, apart_mm: tuple[float, ...]
     (bar,) = block_for(specimen).bars
     block = Block((bar, *(structs.replace(bar, x_mm=bar.x_mm + mm) for mm in apart_mm)))
     return simulate_scan(specimen, seed=seed, block=block)
+
+
+def in_area_scan(specimen: Specimen, seed: int, *, spacing_mm: float) -> Scan:
+    """The middle one of three bars, whose neighbours the protocol states."""
+    crossing = Crossing(2, 3, 1, 1, -spacing_mm, spacing_mm, 0.0)
+    mounted = mount_crossing(specimen, crossing, int(digest(specimen.name, seed), 16))
+    scan = simulate_scan(specimen, seed=seed, mounted=mounted, positions_mm=range(-48, 48))
+    scan.setup.conditions.update(crossing.conditions)
+    return scan
 
 
 def with_drift(specimen: Specimen, seed: int, *, sd_ut: float) -> Scan:
@@ -117,6 +128,7 @@ def main() -> None:
             for mm in (15, 30, 100, 150, 200)
         },
         **{f"a bar {mm} mm to each side": partial(with_neighbour, apart_mm=(-mm, mm)) for mm in (150, 200)},
+        **{f"area scan, bars {mm} mm apart": partial(in_area_scan, spacing_mm=mm) for mm in (150, 200)},
     }.items():
         show(case, analyzer, scanned(new_specimens(), scan, 1))
 

@@ -11,6 +11,7 @@ from rebarlab.subject import Specimen
 from rebarlab.toml_file import changed
 from rebarlab_gui.methods.mfl.calibration import CalibrationDialog
 from rebarlab_gui.methods.mfl.form import SpecimenForm
+from rebarlab_gui.methods.mfl.view import WaveformView
 from rebarlab_sim.mfl.area import bars_under
 from rebarlab_sim.mfl.scans import simulate_scan
 from rebarlab_sim.mfl.specimens import reference_specimens
@@ -88,3 +89,12 @@ def test_the_form_keeps_when_a_specimen_was_magnetised(qtbot):
     assert changed(specimen, form.fields(), "P").magnetised_at is None
     form.magnetised.click()
     assert abs(changed(specimen, form.fields(), "P").magnetised_at - datetime.now(UTC)) < timedelta(minutes=5)
+
+
+def test_earlier_repeats_lie_behind_the_scan_and_other_specimens_do_not(qtbot):
+    first, second, shown = (simulate_scan(Specimen(name="P"), seed=seed) for seed in range(3))
+    view = WaveformView()
+    view.show_scan(shown)
+    view.show_earlier([first, second, simulate_scan(Specimen(name="Q"), seed=0)])
+    drawn = view.ghosts["Bz2"].getOriginalDataset()[1]
+    assert drawn[np.isfinite(drawn)].tolist() == [*first["field"][:, 1, 2], *second["field"][:, 1, 2]]

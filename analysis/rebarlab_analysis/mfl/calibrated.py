@@ -17,7 +17,7 @@ from rebarlab_analysis.mfl.bar_model import BarModel, Reference
 from rebarlab_analysis.mfl.checks import Problem, problem
 from rebarlab_analysis.mfl.contest import Standing
 from rebarlab_analysis.mfl.field_model import Common, Rig, Sensor
-from rebarlab_analysis.mfl.paper.records import STAGES, Records, Truth
+from rebarlab_analysis.mfl.paper.records import EXTRACTIONS, INTERVALS, STAGES, Records, Truth
 from rebarlab_analysis.mfl.paper.rules import Rules
 from rebarlab_analysis.mfl.zones import COVER, Landing, Zones
 from rebarlab_analysis.model_file import ModelFile
@@ -112,6 +112,7 @@ def to_model_file(
         "aco": records.aco,
         "snr": records.snr,
         "shifts_mm": records.shifts_mm,
+        "intervals": records.intervals,
     }
     return ModelFile(card, msgspec.json.encode(settings, order="deterministic"), arrays)
 
@@ -136,6 +137,7 @@ def _is_whole(settings: Settings, arrays: dict[str, FloatArray]) -> bool:
         "aco": (scans, 3, *waveforms),
         "snr": (scans, *waveforms),
         "shifts_mm": (scans, len(STAGES)),
+        "intervals": (scans, len(EXTRACTIONS), INTERVALS),
     }
     fitted_scans = len(settings.fit.references) if settings.fit else scans
     return {key: array.shape for key, array in arrays.items()} == shapes and fitted_scans == scans > 0
@@ -151,9 +153,8 @@ class Calibrated:
         fit, heights_mm = self.settings.fit, np.array(self.settings.board.heights_mm)
         self.fitted = Fitted(fit, Rig(arrays["sensors"], arrays["common"])) if fit else None
         self.template = Template(arrays["template_from_bar_mm"], arrays["template_field_ut"])
-        self.records = Records(
-            self.settings.truths, heights_mm, arrays["aco"], arrays["snr"], arrays["shifts_mm"]
-        )
+        tabled = (arrays[key] for key in ("aco", "snr", "shifts_mm", "intervals"))
+        self.records = Records(self.settings.truths, heights_mm, *tabled)
 
     def doubts(self, scan: Scan) -> Iterator[Problem]:
         """Whether the scan is from this calibration's instrument, set as it was."""

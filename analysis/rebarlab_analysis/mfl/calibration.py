@@ -18,7 +18,7 @@ from rebarlab_analysis.mfl.evidence import from_bar_mm
 from rebarlab_analysis.mfl.measurement import Measurement
 from rebarlab_analysis.mfl.paper.attributes import BZ, Traces
 from rebarlab_analysis.mfl.paper.records import Records, Truth
-from rebarlab_analysis.mfl.paper.stages import stage_shifts_mm
+from rebarlab_analysis.mfl.paper.stages import interval_features, stage_shifts_mm
 from rebarlab_analysis.mfl.references import Candidate, find_candidates, named_first, require_enough, screen
 from rebarlab_analysis.mfl.rig_fit import ideal_rig
 from rebarlab_analysis.mfl.validation import score
@@ -108,8 +108,9 @@ def _records(
         scan_done()
     truths = [Truth(c.specimen, c.bar_type, c.cover_mm, mfl.standoff_mm(c.scan.setup) or 0.0) for c in used]
     snr = np.array([own.snr for own in traces.values()])
+    intervals = np.array([interval_features(own) for own in traces.values()])
     heights_mm = traces[chosen].waveforms.heights_mm
-    return template, Records(truths, heights_mm, np.array(attributes), snr, np.array(shifts_mm))
+    return template, Records(truths, heights_mm, np.array(attributes), snr, np.array(shifts_mm), intervals)
 
 
 def _scores(settings: Settings) -> dict[str, float]:

@@ -20,6 +20,7 @@ MODEL_ERROR = 0.3  # of the correction
 USUAL_CHANCE = 0.1  # of a neighbour on a given side, where nothing says that there is one
 STATED_CHANCE = 0.99
 TWIN_CHANCE = 0.02
+MESH_CHANCE = 0.1  # of neighbours at the same distance on both sides, as bars are usually laid
 
 
 class Neighbours(Struct, frozen=True, eq=False):
@@ -55,7 +56,8 @@ def weigh_neighbours(fit: BarFit, prior: Prior, expected: tuple[bool, bool] = (F
     either = np.r_[
         np.repeat(side_chances / count, count), TWIN_CHANCE * (1 - side_chances[0]), 1 - side_chances
     ]
-    beforehand = either[pairs].prod(axis=1)
+    is_even = (pairs[:, 0] < count) & (pairs[:, 1] == pairs[:, 0] + count)
+    beforehand = either[pairs].prod(axis=1) + is_even * MESH_CHANCE / count
 
     precisions = normal[pairs[:, :, None], pairs[:, None, :]] + np.eye(2) / CHARGE_SD_SHARE**2
     pulls = gradient[pairs] + 1 / CHARGE_SD_SHARE**2

@@ -69,4 +69,7 @@ def _bar(
         return Verdict("fail", f"The signal is not that of the specified {wanted} bar.")
     if (not diameter_mm or sizes == (diameter_mm,)) and (not wanted_class or classes == [wanted_class]):
         return Verdict("pass", f"The signal agrees with the specified {wanted} bar, as a look-alike's would.")
+    if (diameter_mm and diameter_mm not in sizes) or (wanted_class and wanted_class not in classes):
+        reason = f"The signal points to another bar: only a look-alike could be the specified {wanted}."
+        return Verdict("undecided", reason)
     return Verdict("undecided", f"The signal neither confirms nor rules out the specified {wanted} bar.")

@@ -23,6 +23,7 @@ def rule_table(
     calibrated: Calibrated,
 ) -> Table:
     rows: list[tuple[Cell, ...]] = []
+    rules = []
     for name, value in values.items():
         standing = calibrated.settings.standings[name]
         if value.value is None or standing.used is None:
@@ -34,14 +35,15 @@ def rule_table(
         head = f"{value.low:.1f} to {value.high:.1f} mm" if name == COVER else f"{value.value}"
         support = round(100 * sum(marks) / len(calibrated.records.truths))
         confidence = round(100 * sum(marks) / len(marks)) if marks else None
-        rule = f"If {body}, then {head}{' mm' if name == DIAMETER else ''}"
-        rows.append((TITLES[name], support, confidence, rule, standing.used.method))
+        rules.append(f"{TITLES[name]}: if {body}, then {head}{' mm' if name == DIAMETER else ''}.\n")
+        rows.append((TITLES[name], standing.used.method, support, confidence))
     ratios = ", ".join(f"{ratio:.3f}" for ratio in attributes.ratios)
     shift = f"{attributes.shift_mm:.1f} mm" if np.isfinite(attributes.shift_mm) else "beyond the scan"
     return Table(
         "Why",
-        ("Value", "Support (%)", "Confidence (%)", "Rule", "Method"),
+        ("Value", "Method", "Support (%)", "Confidence (%)"),
         tuple(rows),
+        f"{''.join(rules)}"
         "Confidence is how often the rule was right for reference scans like this one, left out for the "
         "physical fit. Support is those right cases as a share of all. The features of the paper's rules: "
         f"amplitude ratios {ratios}; peak shift {shift}; Bx offset {attributes.offset_ut:.1f} uT.",

@@ -387,9 +387,10 @@ def test_imported_references_serve_the_same_boards_measured_scans(mfl_references
 def test_the_why_names_each_rule_and_places_the_scan_among_the_references(mfl_analyzer):
     result = assess(mfl_analyzer, scan_of())
     why = {row[0]: row[1:] for row in result.tables[0].rows}
-    support, confidence, rule, method = why["Diameter"]
+    method, support, confidence = why["Diameter"]
     assert 0 < support <= 50 < confidence
-    assert (rule.endswith("then 12 mm"), method) == (True, "Physical fit")
+    assert method == "Physical fit"
+    assert "12 mm A-IIIN, then 12 mm." in result.tables[0].caption
     *references, mark = result.charts[0].series
     assert [len(one.x) for one in references] == [5] * 4
     assert mark.x[0] == pytest.approx(33 + 6, abs=1)

@@ -80,8 +80,8 @@ def test_where_the_rules_hold_and_the_fit_does_not_they_give_the_values(model, c
     assert cover.value == pytest.approx(cover_mm, abs=1)
     assert cover.low <= cover_mm <= cover.high
     assert (diameter.possible, steel_class.possible) == ((bar_type[0],), (bar_type[1],))
-    assert [(row[0], row[2]) for row in result.tables[0].rows[1:]] == [("Diameter", 100), ("Class", 100)]
-    assert "Bx offset" in result.tables[0].rows[2][3]
+    assert [(row[0], row[3]) for row in result.tables[0].rows[1:]] == [("Diameter", 100), ("Class", 100)]
+    assert "Class: if the Bx offset is" in result.tables[0].caption
 
     scans, analyzer = [obedient(specimen, seed) for seed in (0, 1)], load(model)
     whole = analyzer.assess_subject(specimen, scans, analyzer.assess_scans(specimen, scans, scans))
@@ -106,6 +106,10 @@ def test_the_study_finds_what_was_built_in(model):
     assert max(overlap, p) < 0.001
     assert rmse_mm < tables["Peak shift by stage"][0][3]
     assert [row[2:5:2] for row in tables["Offset by class"]] == [(0, 1), (0, 1), (None, 1)]
+    by_position, normalised, _, aco = tables["Feature extractions"]
+    assert normalised[3] < 0.7 < 0.9 < aco[3]  # only the amplitude follows the cover
+    assert normalised[4] > 0.8  # and only the shape the diameter
+    assert aco[2] < by_position[2]
     assert ("Class", "O(Bx)", 100) in [row[:3] for row in tables["Reducts"]]
     assert max(row[1] for row in tables["Amplitude law, type known"]) < 0.5
 

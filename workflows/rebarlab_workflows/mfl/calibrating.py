@@ -11,8 +11,8 @@ from rebarlab.methods import mfl
 from rebarlab.result import Description
 from rebarlab.scan import Origin, ScanInfo
 from rebarlab.subject import Specimen, Subject
-from rebarlab.transfer import OnProgress
 from rebarlab_analysis.model_file import ModelFile
+from rebarlab_workflows.task import OnProgress
 
 
 class Offer(NamedTuple):

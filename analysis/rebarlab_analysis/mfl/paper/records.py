@@ -12,6 +12,8 @@ from rebarlab_analysis.mfl.paper.attributes import BX, BZ, Attributes
 from rebarlab_analysis.rough_sets import granules
 
 AMPLITUDE, CORRELATION, OFFSET = range(3)
+EXTRACTIONS = ("Equal steps in position", "The same, normalised", "Equal steps in amplitude")
+INTERVALS = 8
 STAGES = {  # with the width in mm of the bins that the stage can resolve
     "Raw": 1.0,
     "Median filter": 1.0,
@@ -30,18 +32,23 @@ class Truth(Struct, frozen=True, array_like=True):
 
 
 class Records(Struct, frozen=True, eq=False, dict=True):
-    """`aco` is [scan, attribute, layer, component], `snr` [scan, layer, component] and `shifts_mm`, of the
-    Bx peak between layers, [scan, stage]."""
+    """`aco` is [scan, attribute, layer, component], and `snr` [scan, layer, component].
+
+    `shifts_mm` [scan, stage] are the Bx peak's between layers. `intervals` [scan, extraction, interval] are
+    the equal-interval features of the lowest layer's Bx.
+    """
 
     truths: list[Truth]
     heights_mm: FloatArray
     aco: FloatArray
     snr: FloatArray
     shifts_mm: FloatArray
+    intervals: FloatArray
 
     def only(self, kept: BoolArray) -> "Records":
         truths = [one for one, keep in zip(self.truths, kept, strict=True) if keep]
-        return Records(truths, self.heights_mm, self.aco[kept], self.snr[kept], self.shifts_mm[kept])
+        arrays = (one[kept] for one in (self.aco, self.snr, self.shifts_mm, self.intervals))
+        return Records(truths, self.heights_mm, *arrays)
 
     @cached_property
     def distance_mm(self) -> FloatArray:

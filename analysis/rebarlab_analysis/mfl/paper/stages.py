@@ -1,10 +1,12 @@
-"""The shift of the Bx peak between layers after each stage of processing, for the ablation."""
+"""What only the study reads from a scan: the peak's shift at each stage, and equal-interval features."""
 
 import numpy as np
 from scipy import signal
 
 from rebarlab.arrays import FloatArray
+from rebarlab_analysis import equal_intervals
 from rebarlab_analysis.mfl.paper.attributes import BX, Traces, mean_shift_mm
+from rebarlab_analysis.mfl.paper.records import INTERVALS
 
 BUTTERWORTH_ORDER = 4
 CUTOFF_WAVELENGTH_MM = 10.0  # 0.2 of the Nyquist frequency at 1 mm steps
@@ -34,3 +36,13 @@ def stage_shifts_mm(traces: Traces) -> list[float]:
     raw, median, smooth = map(highest_mm, (traces.waveforms.field_ut[:, :, BX], filtered_ut, smooth_ut))
     fitted = traces.peaks_mm()
     return [mean_shift_mm(peaks) for peaks in (raw[:2], median[:2], smooth[:2], smooth, fitted[:2], fitted)]
+
+
+def interval_features(traces: Traces) -> list[FloatArray]:
+    """In the order of `records.EXTRACTIONS`. Of a level's crossings, the first stands for it."""
+    bx = traces.waveforms.position_mm, traces.filtered_ut[:, 0, BX], INTERVALS
+    return [
+        equal_intervals.by_position(*bx),
+        equal_intervals.normalised_by_position(*bx),
+        equal_intervals.by_amplitude(*bx)[:, 0],
+    ]

@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from rebarlab.arrays import FloatArray
 from rebarlab.methods import mfl
 from rebarlab.result import Cell, Table
 from rebarlab_analysis import association_rules, rough_sets
+from rebarlab_analysis.mfl.paper.attributes import BX
 from rebarlab_analysis.mfl.paper.cover_law import fit_to_amplitudes
-from rebarlab_analysis.mfl.paper.records import STAGES, Records
+from rebarlab_analysis.mfl.paper.records import EXTRACTIONS, STAGES, Records
 from rebarlab_analysis.mfl.paper.rules import OFFSET_BINS
 from rebarlab_analysis.separation import mann_whitney_p, overlap, trend
 
@@ -20,6 +22,7 @@ REDUCTS_SHOWN = 3
 
 def study(records: Records) -> list[Table]:
     return [
+        _extractions(records),
         _association_rules(records),
         _reducts(records),
         _snr(records),
@@ -48,6 +51,36 @@ def _attributes(records: Records) -> dict[str, FloatArray]:
         for component, name in enumerate(mfl.COMPONENTS)
         for attribute, letter in enumerate("ACO")
     }
+
+
+def _extractions(records: Records) -> Table:
+    sets = dict(zip(EXTRACTIONS, records.intervals.transpose(1, 2, 0), strict=True))
+    sets["ACO"] = records.aco[:, :, 0, BX].T
+    ranks = [np.unique(one, return_inverse=True)[1].astype(float) for one in _parameters(records).values()]
+
+    def strengths(pairs: Iterable[tuple[FloatArray, FloatArray]]) -> list[float]:
+        return [abs(found[0]) for pair in pairs if (found := trend(*pair))] or [0.0]
+
+    return Table(
+        "Feature extractions",
+        (
+            "Extraction",
+            "Attributes",
+            "Among them",
+            *(f"With {name.lower()}" for name in _parameters(records)),
+        ),
+        tuple(
+            (
+                name,
+                len(attributes),
+                round(float(np.mean(strengths(itertools.combinations(attributes, 2)))), 2),
+                *(round(max(strengths((rank, one) for one in attributes)), 2) for rank in ranks),
+            )
+            for name, attributes in sets.items()
+        ),
+        "For the lowest layer's Bx: the mean size of Spearman's rho among the attributes, which shows how "
+        "much they repeat each other, and the largest with each parameter.",
+    )
 
 
 def _association_rules(records: Records) -> Table:

@@ -1,10 +1,19 @@
 """Flux-leakage scans in the app."""
 
+from PySide6.QtWidgets import QDialog, QWidget
+
 from rebarlab_gui.methods.base import MethodWidgets, Tool
-from rebarlab_gui.methods.mfl.calibration import CalibrationDialog
 from rebarlab_gui.methods.mfl.form import SpecimenForm
 from rebarlab_gui.methods.mfl.view import WaveformView
+from rebarlab_gui.session import Session
+
+
+def _calibration_dialog(session: Session, parent: QWidget) -> QDialog:
+    from rebarlab_gui.methods.mfl.calibration import CalibrationDialog  # not needed for the app to start
+
+    return CalibrationDialog(session, parent)
+
 
 WIDGETS = MethodWidgets(
-    WaveformView, SpecimenForm, model_tools=(Tool("Calibrate rebar scans…", CalibrationDialog),)
+    WaveformView, SpecimenForm, model_tools=(Tool("Calibrate rebar scans…", _calibration_dialog),)
 )

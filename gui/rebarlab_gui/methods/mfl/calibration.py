@@ -2,10 +2,9 @@
 
 from datetime import datetime
 from functools import partial
-from pathlib import Path
 
 from msgspec import structs
-from PySide6.QtWidgets import QDialog, QFileDialog, QHBoxLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QDialog, QHBoxLayout, QLineEdit, QWidget
 
 from rebarlab.client import Client
 from rebarlab.result import Description
@@ -15,10 +14,10 @@ from rebarlab_gui.evidence import DescriptionView, table_widget
 from rebarlab_gui.methods.mfl.reference_table import ReferenceTable
 from rebarlab_gui.session import Session
 from rebarlab_gui.task_bar import TaskBar
-from rebarlab_gui.transfers import Transfers
+from rebarlab_gui.transfers import Transfers, ask_where_to_save
 from rebarlab_gui.widgets import Card, button, clear, label, scrolling, show_origin, show_text
 from rebarlab_workflows.mfl.calibrating import calibrate_campaign, is_known, offers
-from rebarlab_workflows.models import use_model
+from rebarlab_workflows.models import SUFFIX, use_model
 
 GUIDE = (
     "Scan at least four specimens whose cover, diameter and class you know, or import their scans. Include "
@@ -128,12 +127,12 @@ class CalibrationDialog(QDialog):
         self._session.link.call("transfer", work, lambda _: show_text(self.outcome, done, "certain"))
 
     def _save(self) -> None:
-        model, suggestion = self._model, str(Path.home() / "calibration.npz")
-        if model and (name := QFileDialog.getSaveFileName(self, "Save", suggestion, "Models (*.npz)")[0]):
+        model = self._model
+        if model and (path := ask_where_to_save(self, "Save", "calibration", {"Calibration": SUFFIX})):
             self._session.link.call(
                 "transfer",
-                lambda _: save_model(model, Path(name)),
-                lambda _: show_text(self.outcome, f"Saved as {name}", "certain"),
+                lambda _: save_model(model, path),
+                lambda _: show_text(self.outcome, f"Saved as {path}", "certain"),
             )
 
 

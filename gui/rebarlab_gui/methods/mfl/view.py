@@ -1,6 +1,7 @@
 """The plots of a scan."""
 
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 import pyqtgraph
@@ -19,6 +20,7 @@ from rebarlab_gui.widgets import label, show_text
 
 CURVE_GROUPS = {"GA curves": "ga", "Physical fit": "fit", "No curves": ""}
 MAX_MARKED_POINTS = 500
+GHOST_ALPHA = "38"
 HEIGHT_SHARES = (5, 2, 6)  # By is nearly flat, and Bz has the axis under it
 
 
@@ -29,6 +31,8 @@ class WaveformView(ScanView):
         super().__init__()
         self.waveforms: dict[str, pyqtgraph.PlotDataItem] = {}
         self.fits: dict[str, pyqtgraph.PlotDataItem] = {}
+        self.ghosts: dict[str, pyqtgraph.PlotDataItem] = {}
+        self._earlier: list[Scan] = []
         self._scan: Scan | None = None
         self._result: Result | None = None
         self._key = label(wraps=False)
@@ -79,6 +83,34 @@ class WaveformView(ScanView):
         if previous is None or previous.info.id != scan.info.id or len(previous.points) < 2:
             self._fit_to_scan(scan)
             self._draw_fits()
+            self._draw_ghosts()
+
+    def show_earlier(self, scans: Sequence[Scan]) -> None:
+        if list(scans) != self._earlier:
+            self._earlier = list(scans)
+            self._draw_ghosts()
+
+    def _draw_ghosts(self) -> None:
+        """Earlier repeats of the same line lie faintly behind it. Other crossings go on the map."""
+        if (shown := self._scan) is None:
+            return
+        crossing, repeats = mfl.Crossing.of(shown.setup), []
+        for scan in self._earlier:
+            if scan.info.subject != shown.info.subject or scan.info.origin != shown.info.origin:
+                continue
+            other = mfl.Crossing.of(scan.setup)
+            if other == crossing and np.array_equal(scan["layer"], shown["layer"]):
+                repeats.append(scan)
+            elif crossing and other and other.is_on_grid_of(crossing):
+                self.map.show_scan(scan, other)
+        shape = shown["field"].shape[1:]
+        position_mm = np.concatenate([[], *(np.append(one["position"], np.nan) for one in repeats)])
+        gap = np.full((1, *shape), np.nan)
+        field_ut = np.concatenate([gap[:0], *(np.concatenate([one["field"], gap]) for one in repeats)])
+        for layer, component in np.ndindex(shape):
+            self.ghosts[mfl.waveform_name(layer, component)].setData(
+                position_mm, field_ut[:, layer, component]
+            )
 
     def show_results(self, subject: Subject, result: Result | None, overall: Result | None) -> None:
         self._result = result
@@ -86,11 +118,12 @@ class WaveformView(ScanView):
         self._draw_fits()
 
     def _add_waveforms(self, heights_mm: tuple[float, ...]) -> None:
-        self.waveforms, self.fits = {}, {}
+        self.waveforms, self.fits, self.ghosts = {}, {}, {}
         for component, plot in enumerate(self._plots):
             plot.clear()
             for layer in range(len(heights_mm)):
                 colour, name = _colour(layer), mfl.waveform_name(layer, component)
+                self.ghosts[name] = plot.plot(pen=pyqtgraph.mkPen(colour + GHOST_ALPHA), connect="finite")
                 self.fits[name] = plot.plot()
                 self.waveforms[name] = plot.plot(
                     symbolSize=4, symbolPen=None, symbolBrush=colour, connect="finite", name=name
