@@ -28,6 +28,8 @@ def status(campaign: options.Campaign = None, json: options.Json = False) -> Non
         print_json({"version": state.version, "pid": state.pid, "bench": state.bench, "jobs": jobs})
         return
     print(f"Daemon {state.pid}: {state.bench.name} ({state.bench.origin})")
+    for problem in state.problems:
+        print(problem)
     for active in state.jobs:
         print(
             job_line(active.job)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from rebarlab.scan import ScanInfo
     from rebarlab.store import Source
     from rebarlab_daemon.campaign import Campaign
+    from rebarlab_daemon.reader import CampaignReader
 
 Specimens = Annotated[
     list[str] | None, Option("--specimen", metavar="NAME", help="Only this one. May be repeated.")
@@ -86,7 +87,6 @@ def export(
     """Write a campaign's scans and results as one HDF5 scan set, or a table. Interrupted scans are marked."""
     from rebarlab.transfer import export_scans
     from rebarlab_cli.output import progress_bar
-    from rebarlab_daemon.reader import CampaignReader
     from rebarlab_workflows import spreadsheets, units
 
     options.check_output(output, overwrite)
@@ -96,7 +96,7 @@ def export(
     units.use_us_units(us_units)
     write_table = spreadsheets.export_points if points else spreadsheets.export_results
     with (
-        closing(CampaignReader(options.campaign_folder(campaign))) as reader,
+        closing(_source(campaign)) as reader,
         progress_bar("Exporting") as progress,
     ):
         scans = _chosen_scans(reader, specimens)
@@ -113,16 +113,22 @@ def report(
 ) -> None:
     """Write a PDF report of a campaign's stored results, with plots, calibrations and provenance."""
     from rebarlab_cli.output import progress_bar
-    from rebarlab_daemon.reader import CampaignReader
     from rebarlab_gui.report import write_report
 
     options.check_output(output, overwrite)
     with (
-        closing(CampaignReader(options.campaign_folder(campaign))) as reader,
+        closing(_source(campaign)) as reader,
         progress_bar("Drawing") as progress,
     ):
         scans = _chosen_scans(reader, specimens)
-        write_report(reader, reader.folder.name, output, scans, us_units=us_units, progress=progress)
+        write_report(
+            reader,
+            options.campaign_folder(campaign).resolve().name,
+            output,
+            scans,
+            us_units=us_units,
+            progress=progress,
+        )
     print(f"Wrote {output}")
 
 
@@ -141,8 +147,17 @@ def _store(campaign: Path | None) -> "Client | Campaign":
     """Through the campaign's daemon if one runs, since a campaign has one writer."""
     from rebarlab.address import find_daemon
     from rebarlab.client import Client
-    from rebarlab.folders import create_campaign
+    from rebarlab.folders import create_campaign, is_remote
     from rebarlab_daemon.campaign import Campaign
 
     folder = create_campaign(options.campaign_folder(campaign))
-    return Client(folder) if find_daemon(folder) else Campaign(folder)
+    return Client(folder) if is_remote(folder) or find_daemon(folder) else Campaign(folder)
+
+
+def _source(campaign: Path | None) -> "Client | CampaignReader":
+    from rebarlab.client import Client
+    from rebarlab.folders import is_remote
+    from rebarlab_daemon.reader import CampaignReader
+
+    folder = options.campaign_folder(campaign)
+    return Client(folder) if is_remote(folder) else CampaignReader(folder)

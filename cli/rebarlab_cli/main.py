@@ -10,6 +10,7 @@ import typer
 from rebarlab.errors import RebarlabError
 from rebarlab.version import __version__
 from rebarlab_cli import (
+    access,
     alerts,
     analyze,
     control,
@@ -22,6 +23,7 @@ from rebarlab_cli import (
     methods,
     options,
     run,
+    upkeep,
 )
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -42,6 +44,11 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "register": files.register,
     "analyze": analyze.analyze,
     "alerts": alerts.alerts,
+    "verify": upkeep.verify,
+    "backup": upkeep.backup,
+    "pair": access.pair,
+    "pairings": access.pairings,
+    "revoke": access.revoke,
     "desktop-entry": desktop.desktop_entry,
 }
 for name, command in COMMANDS.items():

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,15 +12,17 @@ PARTIAL_SUFFIX = ".partial"
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
-    """Yield a scratch path to write. On success it is synced and takes the name `path`."""
+    """Yield a scratch path for a file or a folder. On success it is synced and takes the name `path`."""
     scratch = path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
     try:
         yield scratch
-        _sync(scratch, os.O_RDWR)
+        for part in (*scratch.rglob("*"), scratch):
+            _sync(part)
         scratch.replace(path)
-        if os.name == "posix":  # the rename is durable only once its folder is
-            _sync(path.parent, os.O_RDONLY)
+        _sync(path.parent)  # the rename is durable only once its folder is
     finally:
+        if scratch.is_dir():
+            shutil.rmtree(scratch)
         scratch.unlink(missing_ok=True)
 
 
@@ -28,8 +31,10 @@ def write_atomically(path: Path, content: bytes) -> None:
         scratch.write_bytes(content)
 
 
-def _sync(path: Path, mode: int) -> None:
-    descriptor = os.open(path, mode)
+def _sync(path: Path) -> None:
+    if path.is_dir() and os.name != "posix":  # Windows cannot open a folder
+        return
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
     try:
         os.fsync(descriptor)
     finally:

@@ -10,7 +10,7 @@ from rebarlab import messages
 from rebarlab.address import find_daemon
 from rebarlab.bench_state import BenchState, PortState
 from rebarlab.connection import Connection
-from rebarlab.errors import NoDaemonError, RefusedError
+from rebarlab.errors import RefusedError
 from rebarlab.folders import existing_campaign
 from rebarlab.follower import Follower
 from rebarlab.job import Job
@@ -30,13 +30,7 @@ class Client:
     def __init__(self, campaign: str | Path, *, timeout_s: float = 10.0, via: Path | None = None) -> None:
         """`via` is a folder of the daemon that is to open this campaign, if it has not got it open yet."""
         self.campaign = existing_campaign(Path(campaign))
-        announced_in = via or self.campaign
-        address = find_daemon(announced_in)
-        if address is None:
-            raise NoDaemonError(
-                f"no daemon runs for the campaign {campaign}: open it in the app, or use `rebarlab daemon`"
-            )
-        self._connection = Connection(self.campaign, announced_in, address, timeout_s)
+        self._connection = Connection(self.campaign, via, timeout_s)
         if via is not None:
             self._ask(messages.OpenCampaign())
 
@@ -55,7 +49,7 @@ class Client:
 
     def jobs(self) -> list[Job]:
         """This campaign's unfinished jobs, in the order of the queue."""
-        return [active.job for active in self.status().jobs if active.campaign == str(self.campaign)]
+        return [active.job for active in self.status().jobs if active.campaign == self._connection.campaign]
 
     def submit(
         self,

@@ -12,21 +12,47 @@ import zmq
 from rebarlab import keys
 from rebarlab.address import HOST, Address, find_daemon
 from rebarlab.errors import NoDaemonError, RefusedError
+from rebarlab.folders import is_remote
 from rebarlab.messages import MAX_MESSAGE_BYTES, VERSION, Command, Reply, Request, topic
+from rebarlab.pairing import read_pass
 
 _CHECK_ALIVE_MS = 250
 _RESEND_S = 3.0
 
 
 class Connection:
-    """For one thread at a time. `announced_in` is the folder in which the daemon was found."""
+    """For one thread at a time. `campaign` is the name by which the daemon knows the folder."""
 
-    def __init__(self, campaign: Path, announced_in: Path, address: Address, timeout_s: float) -> None:
-        self._campaign = str(campaign)
-        self._announced_in = announced_in
-        self._address = address
+    def __init__(self, folder: Path, via: Path | None, timeout_s: float) -> None:
         self._timeout_s = timeout_s
-        self._commands = _connect(zmq.DEALER, address.command_port)
+        self._announced_in = via or folder
+        self._address: Address | None = None
+        if is_remote(folder):
+            remote = read_pass(folder)
+            self.campaign, host, ports = remote.campaign, remote.door.host, remote.door.ports
+            self._secret, self._daemon_key = remote.secret_key.encode(), remote.daemon_key.encode()
+            self._silence = (
+                f"the daemon at {host}",
+                "it is not running or cannot be reached, or the pairing is revoked",
+            )
+        else:
+            self._address = find_daemon(self._announced_in)
+            if self._address is None:
+                raise NoDaemonError(
+                    f"no daemon runs for the campaign {folder}: open it in the app, or use `rebarlab daemon`"
+                )
+            self.campaign, host, ports = (
+                str(folder),
+                HOST,
+                (self._address.command_port, self._address.event_port),
+            )
+            self._secret, self._daemon_key = keys.client_keys().secret, keys.daemon_keys().public
+            self._silence = (
+                f"the daemon (process id {self._address.pid})",
+                "it is hung, or belongs to another user",
+            )
+        command_endpoint, self._event_endpoint = (f"tcp://{host}:{port}" for port in ports)
+        self._commands = self._connect(zmq.DEALER, command_endpoint)
 
     def request(self, command: Command, reply_type: Any, frame: bytes = b"") -> tuple[Any, bytes]:
         """The decoded reply, and the raw frame that came with it."""
@@ -34,7 +60,7 @@ class Connection:
             raise RefusedError(f"a scan of more than {MAX_MESSAGE_BYTES // 2**20} MB cannot be sent at once")
         deadline = datetime.now(UTC) + timedelta(seconds=self._timeout_s)
         body = msgspec.Raw(msgspec.msgpack.encode(command))
-        request = Request(VERSION, uuid.uuid4().hex, deadline, self._campaign, body)
+        request = Request(VERSION, uuid.uuid4().hex, deadline, self.campaign, body)
         frames = [msgspec.msgpack.encode(request), frame]
         started = next_send = time.monotonic()
         while (now := time.monotonic()) < started + self._timeout_s:
@@ -42,7 +68,7 @@ class Connection:
                 self._commands.send_multipart(frames)
                 next_send = now + _RESEND_S
             if not self._commands.poll(_CHECK_ALIVE_MS):
-                if find_daemon(self._announced_in) != self._address:
+                if self._address is not None and find_daemon(self._announced_in) != self._address:
                     raise NoDaemonError("the daemon has ended: `rebarlab resume` or the app starts it again")
                 continue
             header, data = self._commands.recv_multipart()
@@ -52,24 +78,21 @@ class Connection:
             if reply.error is not None:
                 raise RefusedError(reply.error)
             return msgspec.msgpack.decode(reply.body, type=reply_type), data
-        raise NoDaemonError(
-            f"the daemon (process id {self._address.pid}) did not answer in {self._timeout_s:g} s: "
-            "it is hung, or belongs to another user"
-        )
+        who, why = self._silence
+        raise NoDaemonError(f"{who} did not answer in {self._timeout_s:g} s: {why}")
 
     def subscribe(self) -> zmq.Socket[bytes]:
-        socket = _connect(zmq.SUB, self._address.event_port)
-        socket.subscribe(topic(self._campaign))
+        socket = self._connect(zmq.SUB, self._event_endpoint)
+        socket.subscribe(topic(self.campaign))
         return socket
 
     def close(self) -> None:
         self._commands.close()
 
-
-def _connect(kind: int, port: int) -> zmq.Socket[bytes]:
-    socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
-    socket.linger = 0
-    socket.curve_publickey, socket.curve_secretkey = keys.client_keys()
-    socket.curve_serverkey = keys.daemon_keys().public
-    socket.connect(f"tcp://{HOST}:{port}")
-    return socket
+    def _connect(self, kind: int, endpoint: str) -> zmq.Socket[bytes]:
+        socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
+        socket.linger = 0
+        socket.curve_publickey, socket.curve_secretkey = zmq.curve_public(self._secret), self._secret
+        socket.curve_serverkey = self._daemon_key
+        socket.connect(endpoint)
+        return socket

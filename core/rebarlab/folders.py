@@ -12,6 +12,7 @@ from rebarlab.errors import InputError, require_known_format
 CAMPAIGN_FORMAT = 1
 CAMPAIGN_MARKER = "campaign.json"
 MODELS = "models"
+REMOTE_FILE = "remote.json"
 
 
 class _Marker(msgspec.Struct):
@@ -41,6 +42,11 @@ def create_campaign(folder: Path) -> Path:
     if not (folder / CAMPAIGN_MARKER).exists():
         write_atomically(folder / CAMPAIGN_MARKER, msgspec.json.encode(_Marker(CAMPAIGN_FORMAT)))
     return existing_campaign(folder)
+
+
+def is_remote(folder: Path) -> bool:
+    """Whether the folder only stands for a campaign on another computer."""
+    return (folder / REMOTE_FILE).exists()
 
 
 def existing_campaign(folder: Path) -> Path:

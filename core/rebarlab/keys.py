@@ -16,23 +16,17 @@ class KeyPair(NamedTuple):
 
 
 def daemon_keys() -> KeyPair:
-    return _load_or_make(_folder() / "daemon.secret")
+    return _load_or_make(folder() / "daemon.secret")
 
 
 def client_keys() -> KeyPair:
-    return _load_or_make(_folder() / "client.secret")
+    return _load_or_make(folder() / "client.secret")
 
 
-def is_allowed(public_key: bytes) -> bool:
-    """The allow-list is this user's own key, and any `allowed/*.public` file beside it."""
-    paired = (path.read_bytes().strip() for path in (_folder() / "allowed").glob("*.public"))
-    return public_key == client_keys().public or public_key in paired
-
-
-def _folder() -> Path:
-    folder = home() / "keys"
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return folder
+def folder() -> Path:
+    path = home() / "keys"
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return path
 
 
 def _load_or_make(path: Path) -> KeyPair:

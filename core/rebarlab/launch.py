@@ -11,7 +11,7 @@ from rebarlab.address import bench_folder, find_daemon
 from rebarlab.atomic import write_atomically
 from rebarlab.client import Client
 from rebarlab.errors import NoDaemonError
-from rebarlab.folders import create_campaign, default_bench_file
+from rebarlab.folders import create_campaign, default_bench_file, is_remote
 
 REBARLAB_COMMAND = (sys.executable, "-P", "-m", "rebarlab_cli")  # -P: import nothing from the working folder
 ERROR_PREFIX = "rebarlab: "
@@ -56,7 +56,7 @@ def connect(campaign: str | Path, bench: BenchChoice | None = None) -> Client:
     A daemon started here outlives this process. It ends once it has had no job and no client for a while.
     """
     campaign = create_campaign(Path(campaign))
-    if find_daemon(campaign) is None:
+    if not is_remote(campaign) and find_daemon(campaign) is None:
         bench = bench or usual_bench(campaign)
         if bench.file is not None and find_daemon(folder := bench_folder(Path(bench.file))) is not None:
             Client(campaign, via=folder).close()

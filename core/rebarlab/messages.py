@@ -229,6 +229,7 @@ class Status(Struct, frozen=True):
     pid: int
     bench: BenchInfo
     jobs: tuple[ActiveJob, ...]
+    problems: tuple[str, ...] = ()
 
 
 class _Change(_Message, frozen=True):

@@ -1,6 +1,5 @@
 """Writing a campaign. Every change is committed first, and announced only then."""
 
-import hashlib
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -27,8 +26,8 @@ from rebarlab.readers.scan_set import EntryRecord
 from rebarlab.result import Result
 from rebarlab.scan import Circumstances, Remark, Scan, ScanInfo, ScanState, Setup
 from rebarlab.subject import Subject
-from rebarlab_daemon.journal import last_revision
-from rebarlab_daemon.reader import SCAN_FOLDER, CampaignReader
+from rebarlab_daemon.journal import LAST_REVISION, SCAN_FOLDER
+from rebarlab_daemon.reader import CampaignReader, checksum, numbered_files
 
 SEGMENT_BYTES = 8 * 2**20
 MAX_PHOTO_BYTES = 8 * 2**20
@@ -69,8 +68,11 @@ class Campaign(CampaignReader):
             super().__init__(folder, writable=True)
             self._announce = announce
             self._segment_bytes = segment_bytes
-            self._revision = last_revision(self._journal)
+            opening.callback(self._journal.close)
+            self._revision = self._rows(LAST_REVISION)[0][0]
             (self.folder / SCAN_FOLDER).mkdir(exist_ok=True)
+            # A journal from an older backup must not lead new scans to overwrite the files of later ones.
+            self._last_on_disk = max((number for number, _, _ in numbered_files(self.folder)), default=0)
             for leftover in (self.folder / SCAN_FOLDER).glob(f".*{PARTIAL_SUFFIX}"):
                 leftover.unlink()
             for info in self._scans_where("NOT is_final"):
@@ -250,8 +252,7 @@ class Campaign(CampaignReader):
         try:
             with write_scan_set(path) as writer:
                 writer.add(EntryRecord(info, setup, subject, first_point=first), [points], len(points))
-            with path.open("rb") as file:
-                return number, first, len(points), hashlib.file_digest(file, "sha256").hexdigest()
+            return number, first, len(points), checksum(path)
         except (OSError, RuntimeError) as error:  # HDF5 reports a full disk as either
             raise self._unusable(error) from error
 
@@ -260,7 +261,7 @@ class Campaign(CampaignReader):
             self._rows("INSERT INTO segments VALUES (?, ?, ?, ?)", *segment)
 
     def _next_scan_number(self) -> int:
-        return int(self._rows("SELECT ifnull(max(number), 0) + 1 FROM scans")[0][0])
+        return max(int(self._rows("SELECT ifnull(max(number), 0) FROM scans")[0][0]), self._last_on_disk) + 1
 
     def _insert_scan(self, number: int, info: ScanInfo, setup: Setup, revision: int) -> None:
         row = (

@@ -3,10 +3,13 @@
 import sqlite3
 from pathlib import Path
 
+from rebarlab.atomic import atomic_path
 from rebarlab.errors import InputError, require_known_format
+from rebarlab.folders import is_remote
 
 FORMAT = 1
 FILE_NAME = "journal.sqlite"
+SCAN_FOLDER = "scans"
 
 # `revision` is the number of the campaign's change that last touched a row. Records are JSON.
 _SCHEMA = f"""
@@ -61,29 +64,37 @@ PRAGMA user_version = {FORMAT};
 COMMIT;
 """
 
+_REVISED = ("subjects", "jobs", "scans", "points", "results")
+LAST_REVISION = f"SELECT max({', '.join(f'(SELECT ifnull(max(revision), 0) FROM {t})' for t in _REVISED)})"
+
 
 def open_journal(folder: Path, *, writable: bool) -> sqlite3.Connection:
     """The connection is in autocommit mode, and may be shared by threads that take turns."""
     path = folder / FILE_NAME
-    if not writable and not path.exists():
-        raise InputError(f"the campaign {folder} holds nothing yet")
+    if is_remote(folder):
+        raise InputError(f"{folder} stands for a campaign on another computer: do this on that one")
+    if not path.exists() or not path.stat().st_size:
+        if any((folder / SCAN_FOLDER).glob("*.h5")):
+            raise InputError(
+                f"{path} is missing: copy it back from a backup, or run `rebarlab verify --rebuild`"
+            )
+        if not writable:
+            raise InputError(f"the campaign {folder} holds nothing yet")
+        with atomic_path(path) as scratch:
+            create_journal(scratch).close()
+    journal = sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=10)
     try:
-        journal = sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=10)
-        version = journal.execute("PRAGMA user_version").fetchone()[0]
-        require_known_format(version, FORMAT, path)
-        if writable:
-            journal.execute("PRAGMA journal_mode = WAL")
-            journal.execute("PRAGMA synchronous = FULL")
-            journal.execute("PRAGMA foreign_keys = ON")
-            if version == 0:
-                journal.executescript(_SCHEMA)
-        else:
-            journal.execute("PRAGMA query_only = ON")
-    except sqlite3.Error as error:
-        raise InputError(f"{path} cannot be opened ({error}): check its disk and permissions") from error
+        require_known_format(journal.execute("PRAGMA user_version").fetchone()[0], FORMAT, path)
+        for pragma in ("synchronous = FULL", "foreign_keys = ON") if writable else ("query_only = ON",):
+            journal.execute(f"PRAGMA {pragma}")
+    except BaseException:
+        journal.close()
+        raise
     return journal
 
 
-def last_revision(journal: sqlite3.Connection) -> int:
-    tables = ("subjects", "jobs", "scans", "points", "results")
-    return max(int(journal.execute(f"SELECT max(revision) FROM {t}").fetchone()[0] or 0) for t in tables)
+def create_journal(path: Path) -> sqlite3.Connection:
+    journal = sqlite3.connect(path, isolation_level=None)
+    journal.executescript(_SCHEMA)
+    journal.execute("PRAGMA journal_mode = WAL")
+    return journal

@@ -1,5 +1,7 @@
 """Reading a campaign's folder. It is safe beside a daemon that is writing."""
 
+import hashlib
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,9 +19,26 @@ from rebarlab.readers.scan_set import read_segment
 from rebarlab.result import Result
 from rebarlab.scan import ScanInfo, Setup
 from rebarlab.subject import Subject
-from rebarlab_daemon.journal import open_journal
+from rebarlab_daemon.journal import SCAN_FOLDER, open_journal
 
-SCAN_FOLDER = "scans"
+
+def segment_name(number: int, first: int) -> str:
+    """By numbers alone: a specimen's name can be anything, and can be corrected later."""
+    return f"{number:06d}-{first:09d}.h5" if first else f"{number:06d}.h5"
+
+
+def numbered_files(folder: Path) -> list[tuple[int, int, Path]]:
+    """A campaign's scan files in order, each with its scan's number and its first point."""
+    names = (
+        (re.fullmatch(r"(\d+)(?:-(\d+))?\.h5", path.name), path)
+        for path in (folder / SCAN_FOLDER).glob("*.h5")
+    )
+    return sorted((int(name[1]), int(name[2] or 0), path) for name, path in names if name)
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 class CampaignReader:
@@ -27,7 +46,10 @@ class CampaignReader:
 
     def __init__(self, folder: Path, *, writable: bool = False) -> None:
         self.folder = existing_campaign(folder)
-        self._journal = open_journal(self.folder, writable=writable)
+        try:
+            self._journal = open_journal(self.folder, writable=writable)
+        except sqlite3.Error as error:
+            raise self._unusable(error) from error
         self._lock = RLock()
 
     def close(self) -> None:
@@ -54,14 +76,17 @@ class CampaignReader:
         number = self._scan_field("number", scan)
         with self._snapshot():  # sealing moves points from the journal to a segment in one commit
             segments = self._rows(
-                "SELECT first FROM segments WHERE scan = ?1 AND first <= ?2 AND ?2 < first + count",
+                "SELECT first, sha256 FROM segments WHERE scan = ?1 AND first <= ?2 AND ?2 < first + count",
                 number,
                 first,
             )
             if not segments:
                 return self._journal_bytes(number, first)
-        start = segments[0][0]
-        points = read_segment(self.segment_path(number, start), self.setup(scan).layout)
+        ((start, expected),) = segments
+        path = self.segment_path(number, start)
+        if not path.is_file() or checksum(path) != expected:
+            raise InputError(f"{path} is missing, or has been changed: see `rebarlab verify`")
+        points = read_segment(path, self.setup(scan).layout)
         return points[first - start :].tobytes()
 
     def results(self, subject: str, scan: str | None) -> list[Result]:
@@ -75,8 +100,7 @@ class CampaignReader:
         return bytes(rows[0][0])
 
     def segment_path(self, number: int, first: int) -> Path:
-        """Named by numbers alone: a specimen's name can be anything, and can be corrected later."""
-        return self.folder / SCAN_FOLDER / (f"{number:06d}-{first:09d}.h5" if first else f"{number:06d}.h5")
+        return self.folder / SCAN_FOLDER / segment_name(number, first)
 
     def _journal_bytes(self, number: int, first: int) -> bytes:
         query = "SELECT first, count, data FROM points WHERE scan = ? AND first + count > ? ORDER BY revision"
@@ -106,12 +130,15 @@ class CampaignReader:
         with self._lock:
             try:
                 return self._journal.execute(query, values).fetchall()
-            except sqlite3.OperationalError as error:
+            except sqlite3.IntegrityError:
+                raise
+            except sqlite3.DatabaseError as error:
                 raise self._unusable(error) from error
 
     def _unusable(self, error: Exception) -> InputError:
         return InputError(
-            f"the campaign {self.folder} cannot be used ({error}): check its disk and permissions"
+            f"the campaign {self.folder} cannot be used ({error}): "
+            "check its disk and permissions, then run `rebarlab verify`"
         )
 
     @contextmanager

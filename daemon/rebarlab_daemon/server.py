@@ -33,7 +33,7 @@ from rebarlab_daemon.sockets import Sockets
 from rebarlab_daemon.watchdog import notify
 
 _POLL_MS = 100
-_WATCHDOG_S = 2.0
+_WATCHDOG_S = 1.0
 _LONGEST_STOP_BYTES = 256
 _REMEMBERED_REPLIES = 1000
 _READS = (
@@ -47,6 +47,7 @@ _READS = (
     | messages.GetSetup
     | messages.GetPoints
     | messages.GetResults
+    | messages.GetProtocol
 )
 _NOTHING = msgspec.Raw(msgspec.msgpack.encode(None))
 _decode_request = msgspec.msgpack.Decoder(Request).decode
@@ -83,15 +84,14 @@ class Server:
         """Answer requests until `quit` is set, or there has been no job and no request for so long."""
         commands, handshakes = self._sockets.commands, self._sockets.handshakes
         answers: deque[list[bytes]] = deque()
-        bell, rung = (
-            socket.socketpair()
-        )  # a ZeroMQ socket is for one thread, so the worker rings for this one
+        # A ZeroMQ socket is for one thread, so the worker rings for this one.
+        bell, rung = socket.socketpair()
         poller = zmq.Poller()
         for source in (commands, handshakes, rung.fileno()):
             poller.register(source, zmq.POLLIN)
 
-        def answer(sender: bytes, frames: list[bytes], braked: list[Job]) -> None:
-            reply, frame = self._answer(frames, braked)
+        def answer(sender: bytes, key: bytes, frames: list[bytes], braked: list[Job]) -> None:
+            reply, frame = self._answer(key, frames, braked)
             answers.append([sender, msgspec.msgpack.encode(reply), frame])
             self._needed_at = time.monotonic()
             bell.send(b"!")
@@ -103,14 +103,15 @@ class Server:
                 if handshakes in ready:
                     self._sockets.admit()
                 if commands in ready:
-                    sender, *frames = commands.recv_multipart()
-                    worker.submit(answer, sender, frames, self._brake(frames))
+                    sender, key, frames = self._sockets.receive()
+                    worker.submit(answer, sender, key, frames, self._brake(key, frames))
                 if rung.fileno() in ready:
                     rung.recv(4096)
                     while answers:
                         commands.send_multipart(answers.popleft())
                 if time.monotonic() - checked_at > min(_WATCHDOG_S, exit_when_idle_s or _WATCHDOG_S):
                     checked_at = time.monotonic()
+                    self._sockets.follow_pairings(list(self._campaigns))
                     worker.submit(self._check_in, exit_when_idle_s)
         while answers:
             commands.send_multipart(answers.popleft())
@@ -123,12 +124,12 @@ class Server:
             self.quit.set()
         notify("WATCHDOG=1")
 
-    def _brake(self, frames: list[bytes]) -> list[Job]:
+    def _brake(self, key: bytes, frames: list[bytes]) -> list[Job]:
         """The urgent half of a request to stop. The worker does the bookkeeping when its turn comes."""
         with suppress(IndexError, ValueError, msgspec.DecodeError, RefusedError):
             request = _decode_request(frames[0])
             if len(request.command) <= _LONGEST_STOP_BYTES and request.id not in self._replies:
-                match _checked_command(request):
+                match self._permitted(key, request):
                     case messages.StopMotion():
                         return self._engine.brake()
                     case messages.Stop(job=job):
@@ -143,7 +144,7 @@ class Server:
         for campaign in self._campaigns.values():
             campaign.close()
 
-    def _answer(self, frames: list[bytes], braked: list[Job]) -> tuple[Reply, bytes]:
+    def _answer(self, key: bytes, frames: list[bytes], braked: list[Job]) -> tuple[Reply, bytes]:
         try:
             header, frame = frames
             request = _decode_request(header)
@@ -152,7 +153,7 @@ class Server:
         if request.id in self._replies:
             return self._replies[request.id], b""
         try:
-            command = _checked_command(request)
+            command = self._permitted(key, request)
             body = self._carry_out(request.campaign, command, frame, braked)
         except RebarlabError as error:
             return Reply(request.id, str(error), _NOTHING), b""
@@ -168,6 +169,11 @@ class Server:
                 self._replies.popitem(last=False)
         return reply, b""
 
+    def _permitted(self, key: bytes, request: Request) -> Command:
+        command = _checked_command(request)
+        self._sockets.access.check(key, request.campaign, command)
+        return command
+
     def _carry_out(self, folder: str, command: Command, frame: bytes, braked: list[Job]) -> object:
         if isinstance(command, messages.OpenCampaign):
             self.open_campaign(Path(folder))
@@ -176,7 +182,9 @@ class Server:
         campaign, engine = self._campaigns[folder], self._engine
         match command:
             case messages.GetStatus():
-                return Status(__version__, os.getpid(), engine.bench, engine.active_jobs())
+                return Status(
+                    __version__, os.getpid(), engine.bench, engine.active_jobs(), self._sockets.problems
+                )
             case messages.Shutdown():
                 self.quit.set()
             case messages.Submit():

@@ -1,6 +1,9 @@
-"""The daemon's two sockets: on loopback, encrypted with CURVE, and open only to keys on the allow-list."""
+"""The daemon's two sockets: encrypted with CURVE, open only to known keys, and on loopback unless paired."""
 
 import os
+import time
+from collections.abc import Collection
+from contextlib import suppress
 from threading import Lock
 
 import msgspec
@@ -10,6 +13,8 @@ from zmq.utils import z85
 from rebarlab import keys
 from rebarlab.address import HOST, Address
 from rebarlab.messages import MAX_MESSAGE_BYTES, Change
+from rebarlab.pairing import Door
+from rebarlab_daemon.access import Access
 
 # What a frozen client may have waiting. Beyond it, that client's copies are dropped and it catches up later.
 MAX_WAITING_MESSAGES = 1000
@@ -17,21 +22,50 @@ _DOMAIN = "rebarlab"
 
 
 class Sockets:
+    """All but `publish` belong to the thread that listens."""
+
     def __init__(self) -> None:
+        self.access = Access()
+        self.problems: tuple[str, ...] = ()
         self._context = zmq.Context()
         # Answered here, since pyzmq's authenticator brings in asyncio and ssl, 8 MB in all.
         self.handshakes: zmq.Socket[bytes] = self._context.socket(zmq.REP)
         self.handshakes.bind("inproc://zeromq.zap.01")
         self._publishing = Lock()
-        self.commands, command_port = self._listen(zmq.ROUTER)
-        self._events, event_port = self._listen(zmq.PUB)
-        self.address = Address(os.getpid(), command_port, event_port)
+        self._bound: dict[str, zmq.Socket[bytes]] = {}
+        self.commands, self._events = self._socket(zmq.ROUTER), self._socket(zmq.PUB)
+        ports = [socket.bind_to_random_port(f"tcp://{HOST}") for socket in (self.commands, self._events)]
+        self.address = Address(os.getpid(), *ports)
 
     def admit(self) -> None:
         """Answer the request in `handshakes` (ZeroMQ RFC 27). Until then, that peer can do nothing."""
         version, request, _, _, _, mechanism, *credentials = self.handshakes.recv_multipart()
-        is_allowed = mechanism == b"CURVE" and keys.is_allowed(z85.encode(credentials[0]))
-        self.handshakes.send_multipart([version, request, b"200" if is_allowed else b"400", b"", b"", b""])
+        key = z85.encode(credentials[0]) if mechanism == b"CURVE" else b""
+        status = b"200" if self.access.admits(key) else b"400"
+        self.handshakes.send_multipart([version, request, status, b"", key, b""])
+
+    def receive(self) -> tuple[bytes, bytes, list[bytes]]:
+        """A request: who is to be answered, the key that they were admitted with, and its frames."""
+        sender, *frames = self.commands.recv_multipart(copy=False)
+        return sender.bytes, str(frames[0].get("User-Id")).encode(), [frame.bytes for frame in frames]
+
+    def follow_pairings(self, campaigns: Collection[str]) -> None:
+        """Listen at the doors of these campaigns' pairings, and at no other."""
+        with self._publishing:
+            if self.access.refresh():
+                self._drop_listeners()
+            doors = {pairing.door for pairing in self.access.paired.values() if pairing.campaign in campaigns}
+            wanted = {endpoint: socket for door in doors for endpoint, socket in self._endpoints(door)}
+            for endpoint in self._bound.keys() - wanted.keys():
+                self._bound.pop(endpoint).unbind(endpoint)
+            problems = []
+            for endpoint in sorted(wanted.keys() - self._bound.keys()):
+                try:
+                    wanted[endpoint].bind(endpoint)
+                    self._bound[endpoint] = wanted[endpoint]
+                except zmq.ZMQError as error:
+                    problems.append(f"Paired computers cannot be heard at {endpoint}: {error.strerror}")
+            self.problems = tuple(problems)
 
     def publish(self, topic: bytes, change: Change, frame: bytes) -> None:
         """Safe from any thread, and never blocks."""
@@ -45,7 +79,24 @@ class Sockets:
         self.handshakes.close(linger=0)
         self._context.term()
 
-    def _listen(self, kind: int) -> tuple[zmq.Socket[bytes], int]:
+    def _endpoints(self, door: Door) -> list[tuple[str, zmq.Socket[bytes]]]:
+        sockets = self.commands, self._events
+        return [
+            (f"tcp://{door.host}:{port}", socket) for port, socket in zip(door.ports, sockets, strict=True)
+        ]
+
+    def _drop_listeners(self) -> None:
+        """A key is checked only on connecting, so after a revocation everyone must connect again."""
+        self._bound = {name: socket for name, socket in self._bound.items() if socket is not self._events}
+        self._events.close(linger=0)
+        self._events = self._socket(zmq.PUB)
+        for _ in range(100):  # the old socket lets go of its ports in the background
+            time.sleep(0.005)
+            with suppress(zmq.ZMQError):
+                self._events.bind(f"tcp://{HOST}:{self.address.event_port}")
+                return
+
+    def _socket(self, kind: int) -> zmq.Socket[bytes]:
         socket: zmq.Socket[bytes] = self._context.socket(kind)
         socket.linger = 500
         socket.sndhwm = MAX_WAITING_MESSAGES
@@ -53,4 +104,4 @@ class Sockets:
         socket.zap_domain = _DOMAIN.encode()
         socket.curve_secretkey = keys.daemon_keys().secret
         socket.curve_server = True
-        return socket, socket.bind_to_random_port(f"tcp://{HOST}")
+        return socket

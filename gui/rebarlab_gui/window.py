@@ -20,6 +20,7 @@ from PySide6.QtWidgets import (
 
 from rebarlab.bench_info import STAGE
 from rebarlab.client import Client
+from rebarlab.folders import is_remote
 from rebarlab.job import Job
 from rebarlab.launch import BenchChoice
 from rebarlab_gui.alerts import AlertBar
@@ -155,7 +156,9 @@ class MainWindow(QMainWindow):
         self.addToolBar(bar)
         for number, title in enumerate(PAGES, start=1):
             self.tabs.setTabToolTip(self.tabs.addTab(title), f"Ctrl+{number}")
-            QShortcut(QKeySequence(f"Ctrl+{number}"), self, partial(self.open_page, title))
+            QShortcut(QKeySequence(f"Ctrl+{number}"), self, partial(self._pick_tab, number - 1))
+        for title in ("Models", "Bench"):  # these belong to the bench's own computer
+            self.tabs.setTabEnabled(list(PAGES).index(title), not is_remote(self.link.campaign))
         self.tabs.setUsesScrollButtons(False)
         bar.addWidget(self.tabs)
         bar.addSeparator()
@@ -177,6 +180,10 @@ class MainWindow(QMainWindow):
         QShortcut(QKeySequence("Esc"), self, self._stop_motion)
         for widget in (self._bench_name, self._bench_origin, self.halt_button):
             bar.addWidget(widget)
+
+    def _pick_tab(self, index: int) -> None:
+        if self.tabs.isTabEnabled(index):
+            self.tabs.setCurrentIndex(index)
 
     def _show_bench(self) -> None:
         bench = self.session.bench

@@ -22,6 +22,7 @@ from rebarlab_workflows import alert_rules
 from rebarlab_workflows.alert_command import RETRY_AFTER, send_pending
 from rebarlab_workflows.alerts import Alert, Alerts
 from rebarlab_workflows.analysis import all_rejected, analyze_subject, are_current, failed_result
+from rebarlab_workflows.crash_guard import GuardedModels
 from rebarlab_workflows.models import Models
 
 _POLL_S = 0.25
@@ -196,7 +197,7 @@ def watch(
     campaign: Path, on_result: Callable[[Result], None], on_alert: OnAlert = lambda alert: None
 ) -> None:
     """Analyse each scan as it is completed, for ever. If the daemon goes, wait for it to come back."""
-    models, analyst, heard_at = Models(campaign), None, time.monotonic()
+    models, analyst, heard_at = GuardedModels(campaign), None, time.monotonic()
     threading.Thread(target=_keep_sending, args=(Alerts(campaign),), daemon=True).start()
     while True:
         with suppress(NoDaemonError), Client(campaign) as client:

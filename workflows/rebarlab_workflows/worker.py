@@ -7,21 +7,27 @@ import os
 import subprocess
 import sys
 import threading
+import time
+from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
 from typing import Self
 
 from rebarlab.errors import RebarlabError
+from rebarlab.folders import is_remote
 
 LOG_NAME = "analysis.log"
-MAX_RESTARTS = 3
+MARKS = "analysing"
+MAX_RESTARTS, WITHIN_S = 12, 600.0
 
 
 class AnalysisWorker:
+    """It does nothing for a campaign on another computer, whose models and results belong to that one."""
+
     def __init__(self, campaign: Path) -> None:
         self._campaign = campaign
-        self._restarts = 0
-        self._process = self._start()
+        self._restarts: list[float] = []
+        self._process = None if is_remote(campaign) else self._start()
 
     def __enter__(self) -> Self:
         return self
@@ -31,19 +37,23 @@ class AnalysisWorker:
 
     def keep_alive(self) -> None:
         """Start it again if it has died. Raises if it keeps dying."""
-        if self._process.poll() is None:
+        if self._process is None or self._process.poll() is None:
             return
-        if self._restarts == MAX_RESTARTS:
+        self._restarts = [at for at in self._restarts if time.monotonic() - at < WITHIN_S] + [
+            time.monotonic()
+        ]
+        if len(self._restarts) > MAX_RESTARTS:
             raise RebarlabError(
                 f"the analysis keeps failing: see {self._campaign / LOG_NAME}. Scans are safe"
             )
-        self.close()
-        self._restarts += 1
+        self._process.communicate()
         self._process = self._start()
 
     def close(self) -> None:
-        self._process.kill()  # it writes nothing itself, so there is nothing to finish
-        self._process.communicate()
+        if self._process is not None and self._process.poll() is None:
+            self._process.kill()  # whatever it writes is atomic, so there is nothing to finish
+            self._process.communicate()
+            _forgive(self._campaign, self._process.pid)
 
     def _start(self) -> subprocess.Popen[bytes]:
         with (self._campaign / LOG_NAME).open("ab") as log:
@@ -53,8 +63,16 @@ class AnalysisWorker:
             )
 
 
+def _forgive(campaign: Path, pid: int) -> None:
+    """A worker that is ended on purpose must not leave its scan looking like the cause of a crash."""
+    for mark in (campaign / MARKS).glob(f"*-{pid}.*"):
+        with suppress(OSError):
+            mark.unlink()
+
+
 def _exit_with_parent() -> None:
     os.read(sys.stdin.fileno(), 1)
+    _forgive(Path(sys.argv[1]), os.getpid())
     os._exit(0)
 
 

@@ -43,10 +43,7 @@ def read_scan_set(path: Path) -> Archive:
         require_known_format(int(file.attrs[FORMAT_ATTRIBUTE]), FORMAT, path)
         for name in sorted(file, key=lambda name: (len(name), name)):
             entry = member(file, name)
-            try:
-                record = msgspec.json.decode(read_dataset(entry, "record", "data").item(), type=EntryRecord)
-            except msgspec.DecodeError as error:
-                raise InputError(f"{path}: the record of {name} is damaged ({error})") from error
+            record = _read_record(entry)
             points = _read_points(entry, record.setup.layout)
             if record.subject is not None:
                 photos = _read_photos(member(entry, "sample"), len(record.subject.photos))
@@ -69,6 +66,22 @@ def read_segment(path: Path, layout: Layout) -> Points:
     """The points in one of a campaign's own scan files."""
     with open_hdf5(path) as file:
         return _read_points(member(file, file.attrs["default"]), layout)
+
+
+def read_record(path: Path) -> EntryRecord:
+    """The record in one of a campaign's own scan files."""
+    with open_hdf5(path) as file:
+        require_known_format(int(file.attrs[FORMAT_ATTRIBUTE]), FORMAT, path)
+        return _read_record(member(file, file.attrs["default"]))
+
+
+def _read_record(entry: h5py.Group) -> EntryRecord:
+    try:
+        return msgspec.json.decode(read_dataset(entry, "record", "data").item(), type=EntryRecord)
+    except msgspec.DecodeError as error:
+        raise InputError(
+            f"{entry.file.filename}: the record of {entry.name[1:]} is damaged ({error})"
+        ) from error
 
 
 def _read_photos(sample: h5py.Group, count: int) -> dict[str, bytes]:

@@ -1,0 +1,63 @@
+"""What the holder of each key may ask for."""
+
+from rebarlab import keys, messages
+from rebarlab.errors import RefusedError
+from rebarlab.messages import Command
+from rebarlab.pairing import Pairing, pairings
+
+_LOOKS = (
+    messages.GetStatus
+    | messages.CatchUp
+    | messages.GetSubject
+    | messages.GetScans
+    | messages.GetSetup
+    | messages.GetPoints
+    | messages.GetResults
+    | messages.GetPhoto
+    | messages.GetProtocol
+)
+# Not the bench's set-up, which names files and ports, nor motion by hand, which needs eyes on the stage.
+_RUNS = (
+    messages.Submit
+    | messages.Reorder
+    | messages.Pause
+    | messages.Resume
+    | messages.Answer
+    | messages.Stop
+    | messages.StopMotion
+    | messages.SaveSubject
+    | messages.AddScan
+    | messages.AddPhoto
+    | messages.Review
+)
+
+
+class Access:
+    """This computer's own key may do anything. A paired one is held to its campaign."""
+
+    def __init__(self) -> None:
+        self._own = keys.client_keys().public
+        self.paired: dict[bytes, Pairing] = {}
+        self.refresh()
+
+    def refresh(self) -> bool:
+        """Read the keys again. True if one has been taken away."""
+        before = set(self.paired)
+        self.paired = {pairing.public_key.encode(): pairing for pairing in pairings()}
+        return bool(before - self.paired.keys())
+
+    def admits(self, key: bytes) -> bool:
+        return key == self._own or key in self.paired
+
+    def check(self, key: bytes, campaign: str, command: Command) -> None:
+        if key == self._own:
+            return
+        pairing = self.paired.get(key)
+        if pairing is None or pairing.campaign != campaign:
+            raise RefusedError("this computer is not paired with that campaign, or no longer is")
+        if isinstance(command, _LOOKS):
+            return
+        if pairing.is_watch_only:
+            raise RefusedError("this computer is paired to watch only")
+        if not isinstance(command, _RUNS):
+            raise RefusedError("that can be done only on the bench's own computer")
