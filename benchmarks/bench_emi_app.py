@@ -18,7 +18,7 @@ from benchmarks.targets import Targets, require_shared_data
 from rebarlab.client import Client
 from rebarlab.launch import BenchChoice, connect
 from rebarlab.readers import read
-from rebarlab.subject import CrushTest, Pour, Sensor
+from rebarlab.subject import CrushTest, Location, Pour, Sensor
 from rebarlab_gui.methods.emi.view import SweepView
 from rebarlab_gui.theme import apply_theme
 from rebarlab_gui.window import MainWindow
@@ -65,7 +65,10 @@ def main() -> None:
                 cpu_s, wall_s = time.process_time() - started_cpu_s, time.perf_counter() - started_s
                 view = window.findChild(SweepView)
                 assert view is not None
-                assert len(view.spectra) == LARGE_POUR_SENSORS
+                assert (
+                    np.isnan(view.spectra_page.lines[Location.IN_PLACE].getData()[1]).sum()
+                    >= LARGE_POUR_SENSORS
+                )
                 assert view.strength.listDataItems()
                 window.close()
             finally:

@@ -91,6 +91,7 @@ class ResultPanel(Card):
         self.column.addWidget(self.tabs)
         self.column.setContentsMargins(12, 4, 8, 10)
         session.results_shown.connect(self._refresh)
+        self.tabs.currentChanged.connect(self._refresh)
 
     def _refresh(self) -> None:
         session = self._session
@@ -104,7 +105,7 @@ class ResultPanel(Card):
             self.scan_page.show_result(title, judged.result, subject.known_values(judged.setup))
         if overall is None:
             self.subject_page.show_waiting(f"{subject.name} has no result yet.")
-        elif overall is not self.subject_page.result:
+        elif overall is not self.subject_page.result and self.tabs.currentIndex():  # its charts take time
             self.subject_page.show_result(
                 f"{subject.name}, all scans", overall, subject.known_values(), self._drift(overall)
             )

@@ -113,6 +113,7 @@ def test_a_replay_shows_spectra_and_strength_beside_the_crush_tests(open_app, ca
     assert f"Trained without {pour.name}" in app.reads(page)
     assert "replayed data" in app.reads(page)
     view = app.window.plot_panel.views["emi"]
-    assert len(view.spectra[0].getOriginalDataset()[0]) == 99
+    drawn = [line.getOriginalDataset()[0] for line in view.spectra_page.lines.values()]
+    assert {len(set(x)) for x in drawn if x is not None} == {99}
     in_place = [test.strength_mpa for test in pour.crush_tests if test.location is Location.IN_PLACE]
     assert view.crush_tests[Location.IN_PLACE].getData()[1].tolist() == in_place

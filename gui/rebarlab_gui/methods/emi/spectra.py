@@ -1,12 +1,13 @@
 """A round's spectra against their baselines, and the waterfall of their change over age."""
 
-import itertools
+from collections.abc import Sequence
 
 import numpy as np
 import pyqtgraph
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QVBoxLayout, QWidget
 
+from rebarlab.arrays import FloatArray
 from rebarlab.methods import emi
 from rebarlab.result import Curve, Result
 from rebarlab.scan import Scan
@@ -34,11 +35,16 @@ def _arrange(page: QWidget, menu: QComboBox, key: QWidget, canvas: QWidget) -> N
     column.addWidget(canvas, 1)
 
 
+def _draw_spectra(line: pyqtgraph.PlotDataItem, spectra: Sequence[tuple[FloatArray, FloatArray]]) -> None:
+    """Pairs of frequencies and resistances, each followed by a gap."""
+    frequency_khz = np.concatenate([[], *(np.append(x, x[-1]) for x, _ in spectra)])
+    resistance_ohm = np.concatenate([[], *(np.append(y, np.nan) for _, y in spectra)])
+    line.setData(frequency_khz, np.where(resistance_ohm > 0, resistance_ohm, np.nan))
+
+
 class Spectra(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.lines: list[pyqtgraph.PlotDataItem] = []
-        self._drawn: dict[int, object] = {}
         self._scan: Scan | None = None
         self._locations: dict[int, Location] = {}
         self._baselines: dict[int, Curve] = {}
@@ -51,6 +57,11 @@ class Spectra(QWidget):
             [[(np.log10(m * 10.0**e), f"{m * 10.0**e:g}") for e in range(-6, 10) for m in (1, 3)], []]
         )
         self.baseline_line = self._plot.plot(pen=pyqtgraph.mkPen(theme.MUTED + "70"), connect="finite")
+        # One item for each location, since a hundred items take long to make and to paint.
+        self.lines = {
+            location: self._plot.plot(pen=pyqtgraph.mkPen(colour + "b0"), connect="finite")
+            for location, colour in colours().items()
+        }
         _arrange(self, self.sensor_menu, label("Baselines are grey.", "muted"), canvas)
         self.sensor_menu.currentIndexChanged.connect(self._draw_all)
 
@@ -79,29 +90,20 @@ class Spectra(QWidget):
         self._draw_sweeps()
         chosen = self.sensor_menu.currentData()
         shown = [curve for channel, curve in self._baselines.items() if chosen in (None, channel)]
-        frequency_khz = with_gaps([x for curve in shown for x in (*curve.x, curve.x[-1])])
-        resistance_ohm = with_gaps([y for curve in shown for y in (*curve.y, None)])
-        self.baseline_line.setData(frequency_khz, np.where(resistance_ohm > 0, resistance_ohm, np.nan))
+        _draw_spectra(self.baseline_line, [(with_gaps(curve.x), with_gaps(curve.y)) for curve in shown])
 
     def _draw_sweeps(self) -> None:
-        """Only what has changed, since this runs for every new sweep of a round."""
         if (scan := self._scan) is None:
             return
-        chosen, frequency_khz, palette = self.sensor_menu.currentData(), scan["frequency"] / 1e3, colours()
-        points = [point for point in scan.points if chosen in (None, int(point["channel"]))]
-        while len(self.lines) < len(points):
-            self.lines.append(self._plot.plot(connect="finite"))
-        for number, (line, point) in enumerate(itertools.zip_longest(self.lines, points)):
-            channel = None if point is None else int(point["channel"])
-            colour = palette[self._locations.get(channel or 0, Location.IN_PLACE)]
-            if self._drawn.get(number) == (wanted := channel and (scan.info.id, channel, colour)):
-                continue
-            self._drawn[number] = wanted
-            if point is None:
-                line.setData([], [])
-            else:
-                resistance_ohm = np.where(point["resistance"] > 0, point["resistance"], np.nan)
-                line.setData(frequency_khz, resistance_ohm, pen=pyqtgraph.mkPen(colour + "b0"))
+        chosen, frequency_khz = self.sensor_menu.currentData(), scan["frequency"] / 1e3
+        sweeps = list(zip(scan["channel"].tolist(), scan["resistance"], strict=True))
+        for location, line in self.lines.items():
+            shown = [
+                (frequency_khz, resistance_ohm)
+                for channel, resistance_ohm in sweeps
+                if chosen in (None, channel) and self._locations.get(channel, Location.IN_PLACE) is location
+            ]
+            _draw_spectra(line, shown)
 
 
 class Waterfall(QWidget):

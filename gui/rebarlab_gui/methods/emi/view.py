@@ -49,7 +49,6 @@ class SweepView(ScanView):
     def __init__(self) -> None:
         super().__init__()
         self.spectra_page, self.waterfall = Spectra(), Waterfall()
-        self.spectra = self.spectra_page.lines
         self.crush_tests: dict[Location, pyqtgraph.PlotDataItem] = {}
         self._shown: object = None
         temperature_canvas, self.temperature = _age_plot("Temperature (°C)")
