@@ -167,7 +167,7 @@ class Engine:
                 self._require_same_bench(entry)
                 if entry.plan.moves_stage:
                     self._require_no_hand()
-                    self._stage_needs_operator = False
+                    self._stage_needs_operator = self.instruments.stage.was_dropped = False
                 self._update(entry, state=JobState.QUEUED, message="", fault=False, stage_lost=False)
                 self._schedule()
 
@@ -216,7 +216,7 @@ class Engine:
 
     def _after_manual(self, knows_position: bool) -> None:
         with self._lock:
-            self._stage_needs_operator = not knows_position
+            self._stage_needs_operator = self.instruments.stage.was_dropped = not knows_position
 
     def _adopt_job(self, campaign: Campaign, job: Job) -> None:
         order = campaign.order(job.id)
@@ -268,7 +268,8 @@ class Engine:
     def _schedule(self) -> None:
         if self._is_shutting_down:
             return
-        if self._stage_needs_operator:
+        stage = self.instruments.slots.get(STAGE)
+        if self._stage_needs_operator or (stage is not None and stage.was_dropped):
             message = f"The stage has lost its position. {RESUME_TO_HOME}"
             self._hold_stage_queue(message, fault=True, stage_lost=True)
         for entry in list(self._entries):

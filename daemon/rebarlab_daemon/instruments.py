@@ -30,6 +30,8 @@ class Slot:
         self.config = config
         self.driver: Any = None
         self.fault = ""
+        self.was_dropped = False
+        """Set when a connection fails, for whoever must act on that to clear."""
         self.is_auxiliary: bool = getattr(config, "is_auxiliary", False)
         self._bench = bench
         self._finder = Finder(config)
@@ -53,6 +55,7 @@ class Slot:
                 yield self.driver
                 self.fault = ""
             except InstrumentError as error:
+                self.was_dropped |= self.driver is not None
                 self._note(str(error))
                 self._close()
                 raise
@@ -133,6 +136,9 @@ class Instruments:
         if slot.is_auxiliary:
             identity = slot.read_or(None, lambda driver: driver.identity)
         else:
+            if hasattr(slot.driver, "ping"):  # it may have been unplugged, and plugged in again, while idle
+                with suppress(InstrumentError), slot.use() as driver:
+                    driver.ping()
             with slot.use() as driver:
                 identity = driver.identity
         return identity

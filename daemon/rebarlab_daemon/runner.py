@@ -63,7 +63,8 @@ class Runner:
     @property
     def unfinished_state(self) -> ScanState:
         """What `scan` becomes when the job is paused or fails."""
-        return ScanState.STOPPED if self._is_streaming else ScanState.INTERRUPTED
+        has_points = self.scan is not None and self.scan.info.points > 0
+        return ScanState.STOPPED if self._is_streaming and has_points else ScanState.INTERRUPTED
 
     def run(self, prompt: str | None) -> None:
         """Returns when the plan is done. Any other end is an exception, with `scan` left open."""
@@ -101,7 +102,7 @@ class Runner:
         self._wait_until(again, f"{sentence(str(error))}. The job tries again by itself", fault=True)
 
     def _take(self, index: int, plan: ScanPlan) -> None:
-        if self.scan is not None and plan.is_streamed:
+        if self.scan is not None and plan.is_streamed and self.scan.info.points:
             self._end(self.scan, ScanState.STOPPED)
         self._is_streaming = plan.is_streamed
         points = self.scan.info.points if self.scan else 0

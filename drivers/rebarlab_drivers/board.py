@@ -99,6 +99,9 @@ class BoardLink:
                 return reply
         raise self._silence()
 
+    def ping(self) -> None:
+        self.request(wire.Message.IDENTIFY, b"", wire.IDENTITY.size)
+
     def start_stream(self, message: wire.Message, payload: bytes, halt: Event) -> None:
         """The board sends samples from now until the next request."""
         self.request(message, payload, 0, busy_s=_STREAM_START_S, halt=halt)

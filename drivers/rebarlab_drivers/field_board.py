@@ -44,6 +44,7 @@ class FieldBoard:
         self._link = link
         self._config = config
         self._layers = layers
+        self.ping = link.ping
         self.concerns = list(link.concerns)
         chips = self._test_chips()
         settings: dict[str, Setting] = {"sample_rate_hz": hmc5883l.SAMPLE_RATE_HZ, "chips": " ".join(chips)}

@@ -30,6 +30,7 @@ class Multiplexer:
     def __init__(self, link: BoardLink, settle_ms: int) -> None:
         self._link = link
         self._settle_ms = settle_ms
+        self.ping = link.ping
         self.concerns = link.concerns
         self.identity = structs.replace(link.identity, settings={"settle_ms": settle_ms})
 

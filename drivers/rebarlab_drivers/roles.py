@@ -32,7 +32,7 @@ BUILT_IN: dict[str, Any] = {
 
 
 class Driver(Protocol):
-    """It may also have `readings()`, for the Bench page, and a list of `concerns`, for the doctor."""
+    """It may also have `readings()` for the Bench page, `concerns` for the doctor, and `ping()`."""
 
     identity: Instrument
 

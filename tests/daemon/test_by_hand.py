@@ -140,3 +140,14 @@ def test_an_alarm_is_told_in_words_and_the_scan_resumes_after_homing(bench):
     assert bench.sim.stage.next_event_s is None
     client.resume(job.id)
     finish(client, job)
+
+
+def test_an_alarm_that_is_seen_while_idle_holds_the_next_job(homed):
+    client = homed.client
+    with homed.sim.scanner_turn:
+        homed.sim.stage.raise_alarm(1)
+    wait_for(lambda: client.bench(is_live=True).instruments[0].last_error)
+    job = client.submit(short_scan(), "P1")
+    assert (job.state, job.stage_lost) == (JobState.PAUSED, True)
+    client.resume(job.id)
+    finish(client, job)

@@ -69,7 +69,7 @@ def test_a_wrong_count_of_steps_never_gives_a_complete_scan(bench, monkeypatch, 
     monkeypatch.setattr(HeadOverSpecimen, "steps_at", lambda *given: (steps_at(*given) * share).astype(int))
     paused = job_when(bench.client, bench.client.submit(fly(), "P1"), JobState.PAUSED)
     assert "X step pin" in paused.message
-    assert [info.state for info in bench.client.scans()] == ["stopped"]
+    assert [info.state for info in bench.client.scans()] == ["stopped" if share else "interrupted"]
 
 
 def test_a_fly_scan_that_is_cut_short_is_kept_and_taken_again_whole(start_bench):

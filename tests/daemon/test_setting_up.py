@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import tomllib
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from rebarlab.folders import default_bench_file
 from rebarlab.job import JobState
 from rebarlab.launch import REBARLAB_COMMAND, connect
 from rebarlab_daemon import diagnosis
-from rebarlab_daemon.bench import bench_from, load_bench
+from rebarlab_daemon.bench import Bench, bench_from, load_bench, offered_drivers
 from rebarlab_daemon.instruments import Instruments
 from rebarlab_drivers import discovery, usb
 from rebarlab_drivers.errors import InstrumentError
@@ -128,6 +129,21 @@ def test_an_instrument_that_returns_on_another_port_is_recognised(
     finish(client, job)
     assert client.scan(*client.scans())["position"].tolist() == list(range(100))
     assert stranger.heard == b""
+
+
+def test_a_board_that_was_replugged_while_idle_costs_no_pause(start_bench, serve, tmp_path):
+    link = tmp_path / "board"
+
+    def by_stable_name(document):
+        link.symlink_to(document["magnetometer"]["port"])
+        document["magnetometer"]["port"] = str(link)
+
+    bench = start_bench(edit=by_stable_name)
+    finish(bench.client, bench.client.submit(short_scan(points=2), "P1"))
+    bench.sim.ports["magnetometer"].close()
+    link.unlink()
+    link.symlink_to(serve(bench.sim.magnetometer).name)
+    finish(bench.client, bench.client.submit(short_scan(points=2), "P1"))
 
 
 def test_a_bench_is_built_up_from_nothing_and_is_there_next_time(campaign, serve, monkeypatch, tmp_path):
@@ -260,3 +276,13 @@ def test_the_daemon_tells_systemd_that_it_is_ready_and_alive(campaign, tmp_path,
             heard = [systemd.recv(100) for _ in range(3)]
             daemon.terminate()
     assert (heard, daemon.returncode) == ([b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"], 0)
+
+
+def test_the_reference_has_every_key_and_its_example_loads():
+    text = HOW_TO.with_name("bench-file.md").read_text()
+    bench = bench_from(
+        {k: v for k, v in tomllib.loads(text.split("```")[1][4:]).items() if k != "format"}, ""
+    )
+    keys = {*Bench.__struct_fields__, *bench.placement.__struct_fields__}
+    keys.update(*(driver.defaults for driver in offered_drivers(bench)))
+    assert [key for key in keys if f"`{key}`" not in text and f"`[{key}]`" not in text] == []

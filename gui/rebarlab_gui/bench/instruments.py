@@ -10,7 +10,7 @@ from rebarlab.bench_state import BenchState, Condition, DriverInfo, InstrumentSt
 from rebarlab_gui import theme
 from rebarlab_gui.bench.settings import SettingsDialog
 from rebarlab_gui.bench.tables import fill, row_table, side_by_side
-from rebarlab_gui.widgets import Card, button, clear, label, show_text
+from rebarlab_gui.widgets import Card, button, clear, confirms, label, show_text
 from rebarlab_workflows.units import shown_title
 
 READINGS_PER_ROW = 3
@@ -99,7 +99,8 @@ class InstrumentsPanel(Card):
         dialog.open()
 
     def _remove_chosen(self) -> None:
-        if (chosen := self._chosen()) is not None:
+        chosen = self._chosen()
+        if chosen and confirms(self, "Remove", f"Take the {chosen.role} and its settings off this bench?"):
             self.changed.emit(chosen.role, None)
 
 

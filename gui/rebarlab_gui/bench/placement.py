@@ -26,8 +26,6 @@ class PlacementPanel(Card):
         self._state: BenchState | None = None
         self._is_edited = False
         self.origin_x, self.origin_y, self.clearance, self.surface = (self._box() for _ in range(4))
-        self.origin_x.setPrefix("X ")
-        self.origin_y.setPrefix("Y ")
         self.surface.setSpecialValueText("not known")
         self.gauge = number_box(0, 100, "mm")
         self.gauge.setToolTip("How far the lowest sensor is above the concrete when you touch off")
@@ -35,6 +33,7 @@ class PlacementPanel(Card):
         self.origin_button, self.touch_button = button("Set origin here"), button("Touch off here")
         self.clearance_button = button("Set height here")
         self.zones = row_table(*ZONE_TITLES)
+        self.zones.horizontalHeader().setStretchLastSection(False)
         self.zones.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         self.add_zone_button, self.remove_zone_button = button("Add around the head"), button("Remove")
         self.save_button, self.discard_button = button("Save bench file", "primary"), button("Discard")
@@ -71,7 +70,7 @@ class PlacementPanel(Card):
     def _arrange(self) -> None:
         grid = QGridLayout()
         rows: dict[str, tuple[QWidget | None, ...]] = {
-            "Origin": (self.origin_x, self.origin_y, self.origin_button),
+            "Origin X, Y": (self.origin_x, self.origin_y, self.origin_button),
             "Surface Z": (self.surface, None, self.touch_button),
             "Gap at touch-off": (self.gauge,),
             "Clearance Z": (self.clearance, None, self.clearance_button),
@@ -133,12 +132,12 @@ class PlacementPanel(Card):
         name.textEdited.connect(lambda: self._mark(is_edited=True))
         for column, widget in enumerate([name, *map(self._box, (*zone.x_mm, *zone.y_mm, zone.top_z_mm))]):
             self.zones.setCellWidget(row, column, widget)
-        self.zones.setCurrentCell(row, 0)
         self._mark(is_edited=True)
 
     def _add_zone_here(self) -> None:
         x_mm, y_mm = ((mm - NEW_ZONE_MM, mm + NEW_ZONE_MM) for mm in self._here.xyz[:2])
         self._add_zone(KeepOut(f"zone {self.zones.rowCount() + 1}", x_mm, y_mm, self._here.z_mm))
+        self.zones.setCurrentCell(self.zones.rowCount() - 1, 0)
 
     def _remove_zone(self) -> None:
         if self.zones.currentRow() >= 0:

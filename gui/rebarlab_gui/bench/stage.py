@@ -33,7 +33,7 @@ class StagePanel(Card):
         self._jog: Jog | None = None
         self._unit = shown_unit("mm")
         self.home_button, self.status = button("Home", "primary"), label()
-        self.positions = {axis: label(role="section", wraps=False) for axis in get_args(Axis)}
+        self.positions = {axis: label(role="heading", wraps=False) for axis in get_args(Axis)}
         self.jog_buttons: dict[tuple[Axis, int], QPushButton] = {}
         pad = QGridLayout()
         pad.setColumnStretch(1, 1)
