@@ -102,29 +102,33 @@ def test_only_the_port_that_is_asked_is_opened(bench, serve, monkeypatch):
 def test_an_instrument_that_returns_on_another_port_is_recognised(
     start_bench, serve, monkeypatch, tmp_path, known_by
 ):
-    listed, stranger = {}, Stranger()
+    listed, stranger, old_name, new_name = {}, Stranger(), tmp_path / "ttyUSB0", tmp_path / "ttyUSB1"
     plug_in_usb(monkeypatch, listed)
-    bench = start_bench(edit=lambda document: document.update(spare_ports=[str(tmp_path / "spare*")]))
-    client, old = bench.client, bench.sim.ports["magnetometer"]
+
+    def by_name(document):
+        old_name.symlink_to(document["magnetometer"]["port"])
+        document["magnetometer"]["port"] = str(old_name)
+        document["spare_ports"] = [str(tmp_path / "spare*")]
+
+    bench = start_bench(edit=by_name)
+    client = bench.client
     before, after = (("A1", "1-1"), ("A1", "1-4")) if known_by == "serial number" else [(None, "1-1")] * 2
-    listed.update(
-        {serve(stranger).name: (None, "1-2")} | ({} if known_by == "spare ports" else {old.name: before})
-    )
+    listed[serve(stranger).name] = (None, "1-2")
+    if known_by != "spare ports":
+        listed[str(old_name)] = before
     job = client.submit(short_scan(points=100, dwell_s=1), "P1")
     points_taken(client, 3)
-    (tmp_path / "spare1").symlink_to(serve(magnetometer(serial=99)).name)  # the same kind, but another board
-    with closing(Port(Stranger(), 1)) as placeholder:  # so that the new port cannot get the old name
-        old.close()
-        listed.pop(old.name, None)
-        assert "disconnected" in job_when(client, job, JobState.PAUSED).message
-        with closing(Port(Stranger(), 1)):
-            new = serve(bench.sim.magnetometer, 200, turn=bench.sim.scanner_turn)
-    assert new.name not in (old.name, placeholder.name)
+    old_name.unlink()
+    listed.pop(str(old_name), None)
+    bench.sim.ports["magnetometer"].close()
+    assert "disconnected" in job_when(client, job, JobState.PAUSED).message
     bench.sim.magnetometer.reboot()
+    (tmp_path / "spare1").symlink_to(serve(magnetometer(serial=99)).name)  # the same kind, but another board
+    new_name.symlink_to(serve(bench.sim.magnetometer, 200, turn=bench.sim.scanner_turn).name)
     if known_by == "spare ports":
-        (tmp_path / "spare2").symlink_to(new.name)
+        new_name.rename(tmp_path / "spare2")
     else:
-        listed[new.name] = after
+        listed[str(new_name)] = after
     client.resume(job.id)
     finish(client, job)
     assert client.scan(*client.scans())["position"].tolist() == list(range(100))
