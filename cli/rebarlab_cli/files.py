@@ -1,5 +1,6 @@
 """`rebarlab import`, `register`, `export` and `report`."""
 
+import itertools
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, get_args
@@ -34,22 +35,21 @@ def import_files(
     columns: options.Columns = None,
 ) -> None:
     """Read files into a scan set or a campaign. If one cannot be read, nothing is imported."""
-    from rebarlab.readers import read
-    from rebarlab.transfer import import_archive, merge_archives, save_archive
+    from rebarlab.transfer import import_batches, read_batches, save_batches
     from rebarlab_cli.output import progress_bar
 
     if (output is None) == (campaign is None):
         raise InputError("say where the scans should go, with either -o SET.h5 or --campaign DIR")
     if output is not None:
         options.check_output(output, overwrite)
-    archive = merge_archives(read(path, options.column_mapping(columns)) for path in files)
+    batches = read_batches(files, options.column_mapping(columns))
     if output is not None:
-        save_archive(archive, output)
-        print(f"Wrote {len(archive.scans)} scans to {output}")
+        print(f"Wrote {save_batches(batches, output)} scans to {output}")
         return
+    batches = itertools.chain(iter([next(batches)]), batches)  # a bad file leaves no empty campaign behind
     with closing(_store(campaign)) as store, progress_bar("Importing") as progress:
-        added = import_archive(store, archive, progress)
-    already = len(archive.scans) - added
+        added, total = import_batches(store, batches, progress)
+    already = total - added
     print(f"Imported {added} scans into {campaign}" + (f"; it had {already} already" if already else ""))
 
 

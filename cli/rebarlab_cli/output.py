@@ -10,7 +10,14 @@ from rebarlab.job import Job
 from rebarlab.messages import ResultAdded
 from rebarlab.result import Flag, Result, Table
 from rebarlab.scan import Setting
-from rebarlab_workflows.display import cell_text, known_text, progress_text, title_of, values_text
+from rebarlab_workflows.display import (
+    cell_text,
+    findings_table,
+    known_text,
+    progress_text,
+    result_text,
+    title_of,
+)
 
 if TYPE_CHECKING:
     from rebarlab.transfer import OnProgress
@@ -52,7 +59,9 @@ class ResultPrinter:
 
     def print(self, title: str, result: Result | ResultAdded, known: Mapping[str, Setting]) -> None:
         repeated = "".join(f" [{flag.code}]" for flag in result.flags if flag in self._given)
-        print(f"{title}: {values_text(result.values) or 'no result'}{repeated}")
+        print(f"{title}: {result_text(result)}{repeated}")
+        if isinstance(result, Result) and result.findings:
+            print_table(findings_table(result.findings))
         if result.verdict is not None:
             print(f"    {result.verdict.outcome}: {result.verdict.reason}")
         if known:

@@ -62,6 +62,7 @@ class Client:
             protocol = load_protocol(protocol)
         if isinstance(subject, str):
             subject = self.subject(subject) or protocol.new_subject(subject, self.status().bench)
+        subject = protocol.record_after(subject)
         job: Job = self._ask(messages.Submit(protocol, subject, circumstances or Circumstances()), Job)
         return job
 

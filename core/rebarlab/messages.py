@@ -266,6 +266,7 @@ class ResultAdded(_Change, frozen=True):
     values: dict[str, Value]
     flags: tuple[Flag, ...]
     verdict: Verdict | None = None
+    finding_counts: dict[str, int] = {}
 
 
 Change = SubjectSaved | JobChanged | ScanChanged | PointsAdded | ResultAdded

@@ -3,6 +3,7 @@
 Results are stored as JSON, so they hold plain Python numbers, and None where an array would hold NaN.
 """
 
+from collections import Counter
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -129,6 +130,10 @@ class Assessment(Struct, frozen=True, kw_only=True):
     curves: tuple[Curve, ...] = ()
     charts: tuple[Chart, ...] = ()
     verdict: Verdict | None = None
+
+    @property
+    def finding_counts(self) -> dict[str, int]:
+        return dict(Counter(finding.kind for finding in self.findings))
 
 
 class Result(Assessment, frozen=True, kw_only=True):

@@ -9,7 +9,7 @@ from rebarlab.arrays import Points
 from rebarlab.errors import InputError
 from rebarlab.layout import Layout
 from rebarlab.result import Result
-from rebarlab.scan import Scan, ScanInfo, Setup
+from rebarlab.scan import Origin, Scan, ScanInfo, Setup
 from rebarlab.subject import Subject
 
 
@@ -40,6 +40,15 @@ class Store(Source, Protocol):
 
     def add_photo(self, jpeg: bytes) -> str:
         """Returns the id by which a subject's record lists it."""
+
+
+def subject_results(store: Source, subject: str) -> dict[tuple[str, Origin], Result]:
+    """The subject's result in force for each method and origin that it has counting scans of, latest last."""
+    results = store.results(subject, None)
+    kinds = {(info.method, info.origin) for info in store.scans(subject) if info.counts}
+    latest = {(result.method, result.origin): result for result in results}
+    in_force = [r for r in results[:-1] if (r.method, r.origin) in kinds and latest[r.method, r.origin] is r]
+    return {(result.method, result.origin): result for result in in_force + results[-1:]}
 
 
 def point_chunks(store: Source, info: ScanInfo, layout: Layout, first: int = 0) -> Iterator[Points]:

@@ -1,6 +1,6 @@
 """Moving scans into and out of campaigns and scan sets."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import structs
@@ -8,11 +8,14 @@ from msgspec import structs
 from rebarlab.archive import Archive
 from rebarlab.errors import InputError
 from rebarlab.nexus import write_scan_set
+from rebarlab.readers import read_parts
 from rebarlab.readers.scan_set import EntryRecord
 from rebarlab.result import Result
 from rebarlab.scan import ScanInfo, ScanState
 from rebarlab.store import Source, Store, point_chunks
 from rebarlab.subject import Subject
+
+BATCH_BYTES = 100 * 2**20
 
 OnProgress = Callable[[int, int], None]
 
@@ -50,18 +53,56 @@ def export_scans(
 
 def save_archive(archive: Archive, path: Path) -> None:
     """Write scans that are in memory as one scan set."""
+    save_batches([archive], path)
+
+
+def save_batches(batches: Iterable[Archive], path: Path) -> int:
+    """Returns the number of scans. Only one batch need be in memory at a time."""
     _check_folder(path)
-    results: dict[tuple[str, str | None], list[Result]] = {}
-    for result in archive.results:
-        results.setdefault((result.subject, result.scan), []).append(result)
-    subjects = dict(archive.subjects)
+    written: set[str] = set()
+    subjects: dict[str, Subject] = {}
+    photos: dict[str, bytes] = {}
     with write_scan_set(path) as writer:
-        for scan in archive.scans:
-            name = scan.info.subject
-            own = (*results.get((name, scan.info.id), ()), *results.pop((name, None), ()))
-            record = EntryRecord(scan.info, scan.setup, subjects.pop(name, None), own)
-            photos = [archive.photos[photo] for photo in record.subject.photos] if record.subject else []
-            writer.add(record, [scan.points], len(scan.points), photos)
+        for archive in batches:
+            results: dict[tuple[str, str | None], list[Result]] = {}
+            for result in archive.results:
+                results.setdefault((result.subject, result.scan), []).append(result)
+            unwritten = {name: _merged(subjects.get(name), s) for name, s in archive.subjects.items()}
+            subjects, photos = subjects | unwritten, photos | archive.photos
+            for scan in archive.scans:
+                if scan.info.id not in written:
+                    written.add(scan.info.id)
+                    name = scan.info.subject
+                    own = (*results.get((name, scan.info.id), ()), *results.pop((name, None), ()))
+                    record = EntryRecord(scan.info, scan.setup, unwritten.pop(name, None), own)
+                    jpegs = [photos[photo] for photo in record.subject.photos] if record.subject else []
+                    writer.add(record, [scan.points], len(scan.points), jpegs)
+    return len(written)
+
+
+def read_batches(paths: Iterable[Path], columns: Mapping[str, str] | None = None) -> Iterator[Archive]:
+    """The files as one batch, so that a bad one stops all, unless they are too large to hold at once."""
+    parts: list[Archive] = []
+    size = 0
+    for path in paths:
+        for part in read_parts(path, columns):
+            parts.append(part)
+            size += sum(scan.points.nbytes for scan in part.scans)
+            if size >= BATCH_BYTES:
+                yield merge_archives(parts)
+                parts, size = [], 0
+    if parts:
+        yield merge_archives(parts)
+
+
+def import_batches(
+    store: Store, batches: Iterable[Archive], progress: OnProgress | None = None
+) -> tuple[int, int]:
+    """How many scans were new, and how many there were."""
+    added = total = 0
+    for archive in batches:
+        added, total = added + import_archive(store, archive, progress), total + len(archive.scans)
+    return added, total
 
 
 def import_archive(store: Store, archive: Archive, progress: OnProgress | None = None) -> int:

@@ -197,6 +197,7 @@ class Campaign(CampaignReader):
                 result.values,
                 result.flags,
                 result.verdict,
+                result.finding_counts,
             )
             with self._commit(change) as revision:
                 self._rows(

@@ -17,6 +17,7 @@ from rebarlab.messages import JobChanged, ResultAdded, ScanChanged, SubjectSaved
 from rebarlab.protocols import Protocol, make_plan
 from rebarlab.result import Result
 from rebarlab.scan import Circumstances, Scan, ScanInfo, ScanState, Setup
+from rebarlab.store import subject_results
 from rebarlab.subject import Subject
 from rebarlab.toml_file import changed
 from rebarlab_gui.growing import GrowingScan, read_for_display
@@ -225,19 +226,22 @@ class Session(QObject):
             results.get((shown.subject, judged.id)) if judged else None,
             results.get((shown.subject, None)),
         )
-        wanted = shown.subject, *(result and result.id for result in in_force)
+        wanted = shown.subject, shown.method, shown.origin, *(result and result.id for result in in_force)
         if wanted == self._wanted_results:
             return
         self._wanted_results = wanted
         # Another scan's numbers must not stand beside this scan's name, even while the right ones load.
         if self.judged is not None and self.judged.info.id not in [info.id for info in candidates]:
             self.judged = None
-        if self.overall is not None and self.overall.subject != shown.subject:
+        if self.overall is not None and (self.overall.subject, self.overall.method) != (
+            shown.subject,
+            shown.method,
+        ):
             self.overall = None
         self.results_shown.emit()
 
         def read(client: Client) -> tuple[Judged | None, Result | None]:
-            overall = next(reversed(client.results(shown.subject, None)), None)
+            overall = subject_results(client, shown.subject).get((shown.method, shown.origin))
             if judged is None:
                 return None, overall
             return Judged(

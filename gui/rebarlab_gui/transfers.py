@@ -54,19 +54,18 @@ class Transfers(TaskBar):
 
     def import_files(self, paths: Sequence[Path], columns: Mapping[str, str] | None = None) -> None:
         def work(client: Client, progress: OnProgress) -> str:
-            from rebarlab.readers import UnknownFormatError, read
+            from rebarlab.readers import UnknownFormatError
             from rebarlab.readers.table import likely_titles
-            from rebarlab.transfer import import_archive, merge_archives
+            from rebarlab.transfer import import_batches, read_batches
 
             try:
-                archive = merge_archives(read(path, columns) for path in paths)
+                added, total = import_batches(client, read_batches(paths, columns), progress)
             except UnknownFormatError as error:
                 if columns is not None or len(titles := likely_titles(error.path)) < 10:
                     raise
                 self._needs_columns.emit(paths, error.path, titles)
                 return ""
-            added = import_archive(client, archive, progress)
-            return f"Imported {added} new scans of the {len(archive.scans)} in the files."
+            return f"Imported {added} new scans of the {total} in the files."
 
         self._in_thread("Importing", work, "Import cancelled. The scans imported so far stay.")
 

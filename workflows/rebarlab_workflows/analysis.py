@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec import structs
 from threadpoolctl import threadpool_limits
@@ -25,6 +25,8 @@ FAILED = "analysis_failed"
 INCOMPLETE = "incomplete"
 REJECTED = "rejected"
 WORTH_SPREADING_S = 6.0  # starting the other processes takes some seconds
+
+Kind = TypeVar("Kind")
 
 log = logging.getLogger(__name__)
 
@@ -57,10 +59,12 @@ def analyze(
     if waiting:
         results += _spread(list(waiting), models)
     by_scan = {result.scan: result for result in results}
-    overall = {result.subject: result for result in results if result.scan is None}
+    order = {name: index for index, name in enumerate(complete)}
     return Analysis(
         [by_scan.get(scan.info.id) or _unfinished(scan.info) for scan in archive.scans],
-        [overall[name] for name in complete],
+        sorted(
+            (result for result in results if result.scan is None), key=lambda result: order[result.subject]
+        ),
     )
 
 
@@ -82,7 +86,10 @@ def analyze_subject(
     models: Models,
     stored: Callable[[ScanInfo, str, bool], Result | None] = lambda info, result_id, has_model: None,
 ) -> list[Result]:
-    """A result for each of a subject's complete scans, then one for the subject.
+    """A result for each of a subject's complete scans, then the subject's own.
+
+    Scans of different methods or origins are never pooled: each kind gives the subject a result, and that
+    of the latest kind comes last.
 
     `stored` may supply a scan's result, to spare working it out again. It is told the id that a new one
     would have, and whether there is a model to make it with.
@@ -95,7 +102,9 @@ def analyze_subject(
             analyze_subject(subject, kept, models, stored) if kept else [all_rejected(scans[-1].info)]
         )
     results: list[Result] = []
-    for group in _alike(scans):
+    overall: list[Result] = []
+    overall_id = ""
+    for group in _alike(scans, lambda scan: scan.info):
         info = group[0].info
         analyzer = _analyzer(subject, info, models)
         ids = _result_ids(subject, [scan.info for scan in group], analyzer.card)
@@ -110,23 +119,34 @@ def analyze_subject(
                 known[scan_id] = _result(assessment, ids[scan_id], scan_id, scan.info, analyzer.card)
         ordered = [known[scan.info.id] for scan in group]
         results += ordered
-    # Simulated and measured scans are never pooled: the subject's result comes from the latest kind.
-    sound = [(scan, result) for scan, result in zip(group, ordered, strict=True) if result.values]
-    overall: Assessment = ordered[-1]
-    if sound:
-        try:
-            overall = analyzer.assess_subject(subject, [scan for scan, _ in sound], [r for _, r in sound])
-        except Exception as error:
-            overall = _failure(error)
-    overall_id = digest(ids[group[-1].info.id])
-    return [*results, _result(overall, overall_id, None, info, analyzer.card)]
+        overall_id = digest(overall_id, ids[group[-1].info.id])
+        assessment = _assess_subject(analyzer, subject, group, ordered)
+        overall.append(_result(assessment, overall_id, None, info, analyzer.card))
+    return results + overall
+
+
+def _assess_subject(
+    analyzer: Analyzer, subject: Subject, scans: Sequence[Scan], results: Sequence[Result]
+) -> Assessment:
+    sound = [
+        (scan, r) for scan, r in zip(scans, results, strict=True) if all(f.code != FAILED for f in r.flags)
+    ]
+    if not sound:
+        return results[-1]
+    try:
+        return analyzer.assess_subject(subject, [scan for scan, _ in sound], [r for _, r in sound])
+    except Exception as error:
+        return _failure(error)
 
 
 def are_current(subject: Subject, scans: Sequence[ScanInfo], models: Models, overall_id: str) -> bool:
-    """Whether analysing these complete scans again would give the subject's result with this id."""
-    last = scans[-1]
-    group = [info for info in scans if (info.method, info.origin) == (last.method, last.origin)]
-    return overall_id == digest(_result_ids(subject, group, _analyzer(subject, last, models).card)[last.id])
+    """Whether analysing these complete scans again would give the subject's last result this id."""
+    expected = ""
+    for group in _alike(scans, lambda info: info):
+        expected = digest(
+            expected, _result_ids(subject, group, _analyzer(subject, group[0], models).card)[group[-1].id]
+        )
+    return overall_id == expected
 
 
 def _result_ids(subject: Subject, scans: Sequence[ScanInfo], card: ModelCard | None) -> dict[str, str]:
@@ -177,11 +197,11 @@ def _analyzer(subject: Subject, info: ScanInfo, models: Models) -> Analyzer:
         return _Unavailable(error)
 
 
-def _alike(scans: Sequence[Scan]) -> list[list[Scan]]:
+def _alike(scans: Sequence[Kind], info_of: Callable[[Kind], ScanInfo]) -> list[list[Kind]]:
     """Scans by method and origin, with the group of the last scan last."""
-    groups: dict[object, list[Scan]] = {}
+    groups: dict[object, list[Kind]] = {}
     for scan in scans:
-        key = scan.info.method, scan.info.origin
+        key = info_of(scan).method, info_of(scan).origin
         groups[key] = groups.pop(key, [])
         groups[key].append(scan)
     return list(groups.values())

@@ -21,7 +21,7 @@ from rebarlab.subject import Subject
 from rebarlab_workflows import alert_rules
 from rebarlab_workflows.alert_command import RETRY_AFTER, send_pending
 from rebarlab_workflows.alerts import Alert, Alerts
-from rebarlab_workflows.analysis import all_rejected, analyze_subject, are_current, failed_result
+from rebarlab_workflows.analysis import REJECTED, all_rejected, analyze_subject, are_current, failed_result
 from rebarlab_workflows.crash_guard import GuardedModels
 from rebarlab_workflows.models import Models
 
@@ -117,7 +117,7 @@ class Analyst:
         overall = in_force.get((name, None))
         self._raise(alert_rules.missed_scans(self._catalogue.scans_of(name)))
         if not infos:
-            if overall is not None and overall.values:
+            if overall is not None and all(flag.code != REJECTED for flag in overall.flags):
                 self._store(subject, [], [all_rejected(self._some_scan_of(name))])
             return
         if (
@@ -150,7 +150,7 @@ class Analyst:
             self._raise(alert_rules.METHOD_RULES[overall.method](subject, taken, overall, earlier))
         for result in results:
             previous = self._catalogue.results.get((subject.name, result.scan))
-            if previous is None or previous.id != result.id:
+            if previous is None or previous.id != result.id or result.scan is None:
                 self._client.add_result(result)
                 self._on_result(result)
 

@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 
 from rebarlab.bench_info import BenchInfo
 from rebarlab.job import Job
+from rebarlab.messages import ResultAdded
 from rebarlab.plan import Plan
-from rebarlab.result import Assessment, Cell, Finding, Flag, Table, Value
+from rebarlab.result import Assessment, Cell, Finding, Table, Value
 from rebarlab_workflows.units import Unit, shown_title, shown_unit
 
 _UNITS = {
@@ -106,6 +107,20 @@ def values_text(values: Mapping[str, Value]) -> str:
     )
 
 
+def result_text(result: Assessment | ResultAdded) -> str:
+    """The values, then how many findings there are of each kind."""
+    return ", ".join(filter(None, [values_text(result.values), *_counts(result)])) or _nothing(result)
+
+
+def _counts(result: Assessment | ResultAdded) -> list[str]:
+    return [f"{count} × {kind}" for kind, count in result.finding_counts.items()]
+
+
+def _nothing(result: Assessment | ResultAdded) -> str:
+    """Only a verdict may call a subject clean, since no findings may also mean that it was not judged."""
+    return "withheld" if result.values else result.verdict.outcome if result.verdict else "nothing listed"
+
+
 def value_notes(result: Assessment) -> list[str]:
     """Each once: values often share a note, such as the reason why all are withheld, which a flag repeats."""
     advice = [flag.advice for flag in result.flags]
@@ -148,15 +163,15 @@ def progress_text(job: Job) -> str:
     return f"{points}, {duration_text(job.progress.seconds_left)} left"
 
 
-def brief_text(values: Mapping[str, Value], flags: Sequence[Flag]) -> str:
+def brief_text(result: Assessment | ResultAdded) -> str:
     """For a list: no intervals, but a doubtful class shows its alternatives, and flags are named."""
     parts = [
         known_text(name, *value.possible) if value.possible else value_text(name, value)
-        for name, value in values.items()
-    ]
-    shown = [part for part in parts if part != "withheld"]
-    codes = ", ".join(flag.code.replace("_", " ") for flag in flags)
-    return "  ·  ".join(parts if shown else ["withheld"]) + (f"  ({codes})" if codes else "")
+        for name, value in result.values.items()
+    ] + _counts(result)
+    codes = ", ".join(flag.code.replace("_", " ") for flag in result.flags)
+    text = "  ·  ".join(parts) if set(parts) - {"withheld"} else _nothing(result)
+    return f"{text}  ({codes})" if codes else text
 
 
 def plan_text(plan: Plan, bench: BenchInfo) -> str:

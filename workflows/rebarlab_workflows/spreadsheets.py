@@ -12,7 +12,7 @@ from rebarlab.errors import InputError
 from rebarlab.layout import Layout
 from rebarlab.result import Cell, Result
 from rebarlab.scan import ScanInfo
-from rebarlab.store import Source, point_chunks
+from rebarlab.store import Source, point_chunks, subject_results
 from rebarlab.transfer import OnProgress
 from rebarlab_workflows.display import (
     cell_text,
@@ -43,9 +43,8 @@ def export_results(store: Source, path: Path, scans: Sequence[ScanInfo], progres
         record |= {title_with_unit(name): value for name, value in store.setup(info.id).conditions.items()}
         records.append(record | {"Remarks": "; ".join(r.text for r in info.trail if r.text), "Id": info.id})
         progress(done, len(scans))
-    overall = [
-        r for name in dict.fromkeys(info.subject for info in scans) for r in store.results(name, None)[-1:]
-    ]
+    names = dict.fromkeys(info.subject for info in scans)
+    overall = [result for name in names for result in subject_results(store, name).values()]
     subjects = [{"Subject": r.subject, "Data": r.origin.value} | _result_cells([r]) for r in overall]
     sheets = {"Scans": records, "Subjects": subjects, "Findings": [f for r in overall for f in _findings(r)]}
     write_sheets(path, {name: _rows(sheet) for name, sheet in sheets.items() if sheet})

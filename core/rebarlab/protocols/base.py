@@ -33,5 +33,9 @@ class ProtocolBase(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
         subject: Subject = checked({"name": name.strip()}, self.subject_kind, repr(name))
         return subject
 
+    def record_after(self, subject: Subject) -> Subject:
+        """What the subject's record becomes once this is started on it, if it leaves a mark."""
+        return subject
+
     def expand(self, subject: Subject, bench: BenchInfo) -> Plan:
         raise NotImplementedError

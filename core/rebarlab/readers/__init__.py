@@ -1,7 +1,9 @@
 """Readers of every file that can be imported. The format is recognised from the content."""
 
-from collections.abc import Mapping
+import importlib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from types import ModuleType
 
 import h5py
 
@@ -14,11 +16,18 @@ from rebarlab.readers.table import HeaderNotFoundError, mapped_columns
 TABLE_READERS = (mfl_table.read_scan_table, mfl_table.read_reference_table, sweep_table.read_sweep_table)
 
 
+FORMATS: tuple[str, ...] = ()
+"""Modules with `KINDS`, `recognises(path, head)` and `read(path)`, which yields a large file in parts."""
+
+_HEAD_BYTES = 4096
+
+
 class UnknownFormatError(InputError):
     def __init__(self, path: Path) -> None:
+        kinds = "".join(f"{module.KINDS}; " for module in _formats())
         super().__init__(
-            f"{path} is in no format that rebarlab reads. It takes scan sets, HDF5 in the Purdue layout, "
-            f"AIM, E4990A and AD5933 exports, "
+            f"{path} is in no format that rebarlab reads. It takes scan sets; HDF5 in the Purdue layout; "
+            f"AIM, E4990A and AD5933 exports; {kinds}"
             f"and CSV or XLSX tables with {mfl_table.HEADER}. Other titles need a column mapping"
         )
         self.path = path
@@ -26,8 +35,25 @@ class UnknownFormatError(InputError):
 
 def read(path: str | Path, columns: Mapping[str, str] | None = None) -> Archive:
     """Read a scan set, or any file that `rebarlab import` takes. `columns` maps our titles to a table's."""
+    from rebarlab.transfer import merge_archives  # which imports this package
+
+    parts = list(read_parts(Path(path), columns))
+    return parts[0] if len(parts) == 1 else merge_archives(parts)
+
+
+def read_parts(path: Path, columns: Mapping[str, str] | None = None) -> Iterator[Archive]:
+    head = b""
+    if path.is_file():
+        with path.open("rb") as file:
+            head = file.read(_HEAD_BYTES)
     with mapped_columns(columns or {}):
-        return _read(Path(path))
+        module = next((m for m in _formats() if path.exists() and m.recognises(path, head)), None)
+        yield from [_read(path)] if module is None else module.read(path)
+
+
+def _formats() -> Iterator[ModuleType]:
+    """Imported only now: the daemon uses this package, and reads none of them."""
+    return (importlib.import_module(f"{__name__}.{name}") for name in FORMATS)
 
 
 def _read(path: Path) -> Archive:

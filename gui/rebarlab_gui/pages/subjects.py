@@ -148,9 +148,7 @@ class SubjectPage(Page):
                 self._verdict,
                 colour=lambda name: theme.verdict_colour(self._verdict(name)),
             ),
-            Field(
-                "Result", 200, lambda name: brief_text(r.values, r.flags) if (r := self._result(name)) else ""
-            ),
+            Field("Result", 200, lambda name: brief_text(r) if (r := self._result(name)) else ""),
         )
         self.table, self._advice = KeyedTable[str](fields), label(role="empty")
         register, top = Card(), QHBoxLayout()

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QComboBox, QPushButton
 from rebarlab.errors import InputError
 from rebarlab.result import ModelCard, Result, Table
 from rebarlab.scan import Origin, ScanInfo
-from rebarlab.store import Source
+from rebarlab.store import Source, subject_results
 from rebarlab.subject import Subject
 from rebarlab.version import __version__
 from rebarlab_gui import theme
@@ -22,10 +22,10 @@ from rebarlab_workflows.display import (
     certainty_text,
     findings_table,
     known_text,
+    result_text,
     title_of,
     value_notes,
     value_text,
-    values_text,
 )
 from rebarlab_workflows.model_list import card_tables
 from rebarlab_workflows.review import conditions_table
@@ -41,24 +41,26 @@ def compose(
     """Fill the document, and return the line for the foot of each page."""
     if not scans:
         raise InputError("there are no scans to report on yet")
-    by_subject: dict[str, list[ScanInfo]] = {}
+    by_subject: dict[tuple[str, str, Origin], list[ScanInfo]] = {}
     for info in scans:
-        by_subject.setdefault(info.subject, []).append(info)
-    overall = {name: next(reversed(store.results(name, None)), None) for name in by_subject}
+        by_subject.setdefault((info.subject, info.method, info.origin), []).append(info)
+    overall = {key: subject_results(store, key[0]).get(key[1:]) for key in by_subject}
     origins = " and ".join(dict.fromkeys(info.origin for info in scans))
+    count = len({info.subject for info in scans})
     made = f"rebarlab {__version__}, {datetime.now(UTC).astimezone():%Y-%m-%d %H:%M %Z}"
     document.heading(f"Test report: {title}", 1)
-    document.paragraph(f"{len(by_subject)} subjects, {len(scans)} scans of {origins} data. Made with {made}.")
+    document.paragraph(f"{count} subjects, {len(scans)} scans of {origins} data. Made with {made}.")
     if any(info.origin in (Origin.SIMULATED, Origin.REPLAYED) for info in scans):
         document.paragraph("Simulated and replayed scans say nothing of any real structure.", theme.DANGER)
     document.table(_summary(overall))
     cards: dict[str, ModelCard] = {}
-    for done, (name, infos) in enumerate(by_subject.items(), start=1):
+    for done, (key, infos) in enumerate(by_subject.items(), start=1):
+        name = key[0]
         subject = store.subject(name)
         assert subject is not None
         results = {info.id: result for info in infos for result in store.results(name, info.id)[-1:]}
-        _subject_section(document, store, subject, overall[name], infos, results)
-        cards |= {r.model.id: r.model for r in (overall[name], *results.values()) if r and r.model}
+        _subject_section(document, store, subject, overall[key], infos, results)
+        cards |= {r.model.id: r.model for r in (overall[key], *results.values()) if r and r.model}
         progress(done, len(by_subject))
     for number, card in enumerate(cards.values()):
         document.heading(f"Made with: {card.name}", 2, new_page=not number)
@@ -70,12 +72,12 @@ def compose(
     return f"{title[:50]}  ·  {origins} data  ·  {made}"
 
 
-def _summary(overall: dict[str, Result | None]) -> Table:
+def _summary(overall: dict[tuple[str, str, Origin], Result | None]) -> Table:
     rows = tuple(
-        (name, r.origin.value, values_text(r.values), r.verdict.outcome if r.verdict else None, _codes(r))
+        (name, r.origin.value, result_text(r), r.verdict.outcome if r.verdict else None, _codes(r))
         if r is not None
         else (name, None, "no result yet", None, None)
-        for name, r in overall.items()
+        for (name, _, _), r in overall.items()
     )
     caption = "Ranges are 90% intervals. A subject passes or fails only where its whole interval does."
     return Table("Summary", ("Subject", "Data", "Result", "Specification", "Flags"), rows, caption)
@@ -145,9 +147,7 @@ def _values(document: Document, subject: Subject, result: Result) -> None:
 
 def _scan_row(store: Source, info: ScanInfo, result: Result | None) -> tuple[str, ...]:
     started = f"{info.started.astimezone():%Y-%m-%d %H:%M}" if info.started else info.source
-    outcome = (
-        f"{values_text(result.values)} [{_codes(result)}]".removesuffix(" []") if result else info.state.value
-    )
+    outcome = f"{result_text(result)} [{_codes(result)}]".removesuffix(" []") if result else info.state.value
     remarks = "; ".join(" ".join(filter(None, (r.kind, r.text, r.by and f"({r.by})"))) for r in info.trail)
     operator = str(store.setup(info.id).conditions.get("operator", ""))
     return info.label, started, operator, outcome, remarks, info.id[:8]
