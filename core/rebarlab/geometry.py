@@ -51,6 +51,11 @@ class Travel(_Finite, frozen=True):
     def spans(self) -> tuple[tuple[float, float], ...]:
         return self.x_mm, self.y_mm, self.z_mm
 
+    def including(self, position: Position) -> "Travel":
+        """Widened to take `position` in: homing may leave the stage outside, and it must get in."""
+        pairs = zip(position.xyz, self.spans, strict=True)
+        return Travel(*((min(low, mm), max(high, mm)) for mm, (low, high) in pairs))
+
     def excess(self, position: Position) -> str | None:
         """In words, how `position` lies outside the travel; None if it lies inside."""
         for axis, value, (low, high) in zip("XYZ", position.xyz, self.spans, strict=True):

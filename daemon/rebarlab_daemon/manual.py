@@ -108,13 +108,11 @@ def _reachable(start: Position, jog: Jog, bench: BenchInfo) -> Position:
     """As far as the jog can go within the travel and short of every keep-out zone."""
     assert bench.travel is not None
     axis = "xyz".index(jog.axis)
-    low, high = bench.travel.spans[axis]
+    low, high = bench.travel.including(start).spans[axis]
 
     def moved(distance_mm: float) -> Position:
         return Position(*(mm + distance_mm * (index == axis) for index, mm in enumerate(start.xyz)))
 
-    if excess := bench.travel.excess(start):
-        raise RefusedError(f"{excess}: widen the travel limits to take it in")
     length_mm = abs(min(max(start.xyz[axis] + jog.distance_mm, low), high) - start.xyz[axis])
     sign = 1 if jog.distance_mm > 0 else -1
     obstacle = "the end of its travel"

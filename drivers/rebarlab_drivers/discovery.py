@@ -49,7 +49,9 @@ def identify(port: str, boot_s: float = BOOT_S) -> Found:
 def _board(link: BoardLink, port: str) -> Found:
     role, driver = _BOARDS[link.kind]
     identity = link.identity
-    table = {"driver": driver, "port": port, "serial": identity.serial}
+    table = {"driver": driver, "port": port}
+    if int(identity.serial, 16) != wire.NO_SERIAL:
+        table["serial"] = identity.serial
     return Found(role, f"{identity.model} {identity.serial}, firmware {identity.firmware}", table)
 
 

@@ -138,7 +138,7 @@ class Grbl:
         """The position is unknown until the caller has seen the move end."""
         if self.position is None:
             raise MotionError("the stage has not been homed")
-        if excess := self._config.travel.excess(target):
+        if excess := self._config.travel.including(self.position).excess(target):
             raise MotionError(excess)
         deadline = Deadline(self._longest_move_s(self.position.distance_to(target), speed_mm_s))
         self.position = None

@@ -151,3 +151,15 @@ def test_an_alarm_that_is_seen_while_idle_holds_the_next_job(homed):
     assert (job.state, job.stage_lost) == (JobState.PAUSED, True)
     client.resume(job.id)
     finish(client, job)
+
+
+def test_limits_that_leave_home_outside_still_let_the_stage_come_in(homed):
+    client = homed.client
+    document = client.bench().document
+    document["stage"]["travel"] |= {"x_mm": [-200, -50], "z_mm": [-50, -5]}
+    client.save_bench(document)
+    finish(client, client.submit(short_scan(), "P1"))
+    assert jogged(client, "x", 1000).x_mm == -50
+    client.home()
+    at_rest(client)
+    assert jogged(client, "x", -1000).x_mm == -200

@@ -64,6 +64,12 @@ def test_from_bare_ports_to_a_scan(empty_bench, qtbot):
     click(dialog.buttons.button(QDialogButtonBox.StandardButton.Save))
     wait(lambda: session.bench.layer_heights_mm == (0, 5.5, 11))
 
+    page.ports.chosen.emit(
+        "magnetometer", {**page.state.document["magnetometer"], "layer_heights_mm": [0], "boot_s": 3}
+    )
+    wait(lambda: page.state.document["magnetometer"].get("boot_s") == 3)
+    assert session.bench.layer_heights_mm == (0, 5.5, 11)
+
     click(page.stage.home_button)
     rests_at(-1, -1, -1)
     held = page.stage.jog_buttons["x", -1]

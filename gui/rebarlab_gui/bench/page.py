@@ -40,7 +40,7 @@ class BenchPage(QWidget):
             grid.setColumnStretch(column, stretch)
         grid.setRowStretch(0, 1)
         self.instruments.changed.connect(self._set_instrument)
-        self.ports.chosen.connect(self._set_instrument)
+        self.ports.chosen.connect(self._use_port)
         self.ports.asked.connect(lambda port: session.link.call("read", lambda client: client.ask_port(port)))
         self.placement.save_requested.connect(lambda changes: self._save(changes, self.placement.show_saved))
         self._timer = QTimer(self, interval=REFRESH_MS)
@@ -74,6 +74,13 @@ class BenchPage(QWidget):
         if self._session.bench not in (None, state.info):
             self._session.bench = state.info
             self._session.bench_changed.emit()
+
+    def _use_port(self, role: str, found: dict[str, Any]) -> None:
+        """An instrument that the bench has already keeps its settings, such as its travel."""
+        known = self.state.document.get(role, {}) if self.state else {}
+        is_same_kind = known.get("driver") == found["driver"]
+        kept = {key: value for key, value in known.items() if is_same_kind and key not in ("port", "serial")}
+        self._set_instrument(role, found | kept)
 
     def _set_instrument(self, role: str, table: dict[str, Any] | None) -> None:
         self._save({role: table}, lambda state: None)
