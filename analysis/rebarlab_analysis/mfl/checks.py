@@ -90,7 +90,7 @@ def check_bar(measurement: Measurement, weakest_ut_mm: float = 0.0) -> Problem |
         return problem(
             "low_snr",
             "The signal is too weak against the noise to fix the bar's depth. Lower the sensors, or scan "
-            "again with a longer dwell, a longer line or more points.",
+            "again with a longer dwell, a longer line or more points. A second bar nearby adds to the doubt.",
         )
     return None
 

@@ -12,7 +12,7 @@ from rebarlab_analysis.mfl.estimate import estimate, estimate_of_any_size, withh
 from rebarlab_analysis.mfl.measurement import Features
 from rebarlab_analysis.mfl.paper.attributes import Attributes
 from rebarlab_analysis.mfl.specification import Bounds, judge
-from rebarlab_analysis.mfl.zones import COVER, DECISIONS, TITLES
+from rebarlab_analysis.mfl.zones import COVER, DECISIONS, DIAMETER, TITLES
 
 MAX_LOOK_ALIKE_CHANCE = 0.5
 
@@ -67,6 +67,9 @@ def conclude(seen: Seen, calibrated: Calibrated, specimen: Specimen) -> Assessme
             tables.append(evidence.zone_table(features, match, found.look_alikes, fitted))
             if sum(found.look_alikes.values()) > MAX_LOOK_ALIKE_CHANCE:
                 flags.append(UNCALIBRATED_TYPE)
+            if not standings[DIAMETER].uses_fit:  # then the fit's choice of size must not narrow the cover
+                anyhow = estimate_of_any_size(features, fitted.model)
+                found = structs.replace(anyhow, values=found.values | anyhow.values)
         if advice := _beyond_covers(found.cover_mm, calibrated):
             return refused(specimen, advice, [Flag(OUT_OF_RANGE, advice)])
         if match and not match.fitting:

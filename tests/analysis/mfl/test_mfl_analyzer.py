@@ -395,3 +395,17 @@ def test_the_why_names_each_rule_and_places_the_scan_among_the_references(mfl_an
     assert [len(one.x) for one in references] == [5] * 4
     assert mark.x[0] == pytest.approx(33 + 6, abs=1)
     assert min(references[-1].y) * 0.85 < mark.y[0] < max(references[-1].y) * 1.15
+
+
+def test_sizes_that_the_references_do_not_bear_out_are_withheld_and_widen_the_cover(
+    mfl_references, mfl_analyzer
+):
+    # Each real type is stated 0.1 mm thicker for every other specimen, which no scan can tell.
+    subjects = {
+        name: structs.replace(one, diameter_mm=one.diameter_mm + number % 2 / 10)
+        for number, (name, one) in enumerate(mfl_references.subjects.items())
+    }
+    result = assess(load(calibrate(Archive(subjects, mfl_references.scans[::2]), name="x")), scan_of())
+    assert codes(result) == ["not_validated"]
+    assert result.values["diameter_mm"].value is None
+    assert width(result) > width(assess(mfl_analyzer, scan_of())) + 1.5
