@@ -400,9 +400,9 @@ def test_the_why_names_each_rule_and_places_the_scan_among_the_references(mfl_an
 def test_sizes_that_the_references_do_not_bear_out_are_withheld_and_widen_the_cover(
     mfl_references, mfl_analyzer
 ):
-    # Each real type is stated 0.1 mm thicker for every other specimen, which no scan can tell.
+    # Each real type is stated as three sizes 0.1 mm apart, which no scan can tell.
     subjects = {
-        name: structs.replace(one, diameter_mm=one.diameter_mm + number % 2 / 10)
+        name: structs.replace(one, diameter_mm=one.diameter_mm + number % 3 / 10)
         for number, (name, one) in enumerate(mfl_references.subjects.items())
     }
     result = assess(load(calibrate(Archive(subjects, mfl_references.scans[::2]), name="x")), scan_of())

@@ -108,7 +108,7 @@ def test_the_study_finds_what_was_built_in(model):
     assert [row[2:5:2] for row in tables["Offset by class"]] == [(0, 1), (0, 1), (None, 1)]
     by_position, normalised, _, aco = tables["Feature extractions"]
     assert normalised[3] < 0.7 < 0.9 < aco[3]  # only the amplitude follows the cover
-    assert normalised[4] > 0.8  # and only the shape the diameter
+    assert aco[5] > 0.9  # and the offset the class
     assert aco[2] < by_position[2]
     assert ("Class", "O(Bx)", 100) in [row[:3] for row in tables["Reducts"]]
     assert max(row[1] for row in tables["Amplitude law, type known"]) < 0.5
