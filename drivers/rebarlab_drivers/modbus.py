@@ -1,5 +1,6 @@
 """Devices on a Modbus RTU bus. Those that name the same port share one connection, and take turns."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Lock
@@ -11,6 +12,7 @@ from rebarlab_drivers.errors import InstrumentError
 
 if TYPE_CHECKING:
     from pymodbus.client import ModbusSerialClient
+    from pymodbus.pdu import ModbusPDU
 
 Register = Annotated[int, Meta(ge=0, le=0xFFFF)]
 ATTEMPTS = 3
@@ -29,7 +31,8 @@ class _Bus:
     client: "ModbusSerialClient"
     link: tuple[int, str]
     users: int = 0
-    turn: Lock = field(default_factory=Lock)
+    # First come, first served. With a lock, a dead device's retries would keep the others off the bus.
+    queue: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
 
 
 _buses: dict[Path, _Bus] = {}
@@ -69,7 +72,8 @@ class ModbusDevice:
         with _joining:
             self._bus.users -= 1
             if not self._bus.users:
-                _buses.pop(self._key).client.close()  # type: ignore[no-untyped-call]
+                _buses.pop(self._key).queue.shutdown()
+                self._bus.client.close()  # type: ignore[no-untyped-call]
 
     def read(self, registers: Literal["input", "holding"], address: int, count: int = 1) -> list[int]:
         """Unsigned values. Addresses are as sent on the wire, from 0."""
@@ -77,15 +81,19 @@ class ModbusDevice:
 
         client = self._bus.client
         read = client.read_input_registers if registers == "input" else client.read_holding_registers
+
+        def attempt() -> "ModbusPDU | None":
+            try:
+                return read(address, count=count, device_id=self._config.device_id)
+            except ModbusException:
+                return None
+            except OSError:  # unplugged: the next request opens the port again
+                client.close()  # type: ignore[no-untyped-call]
+                return None
+
         for _ in range(ATTEMPTS):
-            with self._bus.turn:
-                try:
-                    reply = read(address, count=count, device_id=self._config.device_id)
-                except ModbusException:
-                    continue
-                except OSError:  # unplugged: the next request opens the port again
-                    client.close()  # type: ignore[no-untyped-call]
-                    continue
+            if (reply := self._bus.queue.submit(attempt).result()) is None:
+                continue
             if reply.isError() or len(reply.registers) != count:
                 raise InstrumentError(
                     f"{self._name} refused register {address}: check the bench file's register map"

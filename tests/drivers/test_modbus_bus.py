@@ -21,7 +21,7 @@ def test_devices_share_a_bus_and_a_dead_one_takes_none_of_them_down(port):
 
     def fail_often():
         with closing(dead):
-            for _ in range(3):  # pymodbus hangs up after a few silences in a row
+            for _ in range(5):  # pymodbus hangs up after a few silences in a row
                 with pytest.raises(InstrumentError, match=r"module 3 .* does not answer"):
                     dead.temperature_c(1)
 
