@@ -1,0 +1,63 @@
+"""EMAD: the field along a remanently magnetised bar.
+
+As in the paper, Bx is normal to the surface, By across the line and Bz along it. `position` counts from the
+mesh's near end whichever way the probe went, and the field is stored as the probe read it.
+"""
+
+import enum
+
+from msgspec import Struct, structs
+
+from rebarlab.layout import Axis, Column, Layout
+from rebarlab.scan import Setting, Setup
+
+METHOD = "emad"
+COMPONENTS = ("x", "y", "z")
+PITCH_MM = 4.71
+
+
+class Handling(enum.IntFlag):
+    """How the probe was being pushed at a sample."""
+
+    STEADY = 0
+    TOO_FAST = 1
+    BACKWARD = 2
+    BUTTON = 4
+
+
+def layout(*, with_cover: bool = False) -> Layout:
+    return Layout(
+        along="position",
+        signals=("field",),
+        columns=(
+            Column("position", "mm"),
+            Column("field", "uT", ("component",)),
+            Column("quality", "", ("component",), "u1"),
+            Column("handling", "", dtype="u1"),
+            *([Column("cover", "mm")] if with_cover else []),
+        ),
+        axes=(Axis("component", "", (0, 1, 2), COMPONENTS),),
+    )
+
+
+class LinePlace(Struct, frozen=True):
+    """Where a scan lies on its mesh, as its conditions state it. What is not known is None.
+
+    A line that `is_reversed` was taken with the probe turned round. `standoff_mm` adds to the cover.
+    """
+
+    line: int = 1
+    offset_mm: float | None = None
+    spacing_mm: float | None = None
+    length_mm: float | None = None
+    is_reversed: bool = False
+    standoff_mm: float = 0.0
+
+    @classmethod
+    def of(cls, setup: Setup) -> "LinePlace":
+        stated = {name: setup.conditions[name] for name in cls.__struct_fields__ if name in setup.conditions}
+        return structs.replace(cls(), **stated)
+
+    @property
+    def conditions(self) -> dict[str, Setting]:
+        return {name: value for name, value in structs.asdict(self).items() if value is not None}
