@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-train lint bench
+.PHONY: install demo test test-train soak lint bench
 
 install: .venv/installed
 	@scripts/install-system-packages
@@ -31,6 +31,9 @@ test: lint
 
 test-train: install .venv-train/installed
 	.venv-train/bin/pytest tests/train
+
+soak: install
+	$(BIN)/pytest tests/reliability --soak --timeout 0 -rP
 
 bench: install
 	@for benchmark in benchmarks/bench_*.py; do \

@@ -18,6 +18,15 @@ settings.load_profile("seeded")
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
+def pytest_addoption(parser):
+    parser.addoption("--soak", action="store_true", help="run the reliability tests at their full length")
+
+
+@pytest.fixture(scope="session")
+def soak(request):
+    return request.config.getoption("--soak")
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """Measured files and check sets that belong to others, and so are not in the repository."""

@@ -62,6 +62,11 @@ class Engine:
         with self._lock:
             return tuple(map(Entry.describe, self._entries))
 
+    def unstored(self, campaign: str) -> list[Job]:
+        """The jobs that are paused because their campaign's disk would not take even that news."""
+        with self._lock:
+            return [e.job for e in self._entries if not e.is_stored and str(e.campaign.folder) == campaign]
+
     @property
     def is_busy(self) -> bool:
         with self._lock:
@@ -338,6 +343,7 @@ class Engine:
                 # The disk takes nothing, not even this. The status still tells the operator why.
                 log.error("job %d: %s", entry.job.id, error)
                 if entry in self._entries:
+                    entry.is_stored = False
                     entry.job = structs.replace(
                         outcome, state=JobState.PAUSED, message=str(error), fault=True
                     )
@@ -348,7 +354,7 @@ class Engine:
 
     def _store(self, entry: Entry, job: Job) -> None:
         entry.campaign.update_job(job)
-        entry.job = job
+        entry.job, entry.is_stored = job, True
         if job.state.is_final:
             self._entries.remove(entry)
 

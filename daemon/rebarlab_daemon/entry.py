@@ -27,6 +27,7 @@ class Entry:
     plan: Plan
     has_begun: bool = False
     had_to_wait: bool = False
+    is_stored: bool = True
     runner: Runner | None = None
     thread: Thread | None = None
 

@@ -95,7 +95,7 @@ class Runner:
 
     def _back_off(self, error: InstrumentError, plan: ScanPlan) -> None:
         """Never past the moment when the scan is due, nor long past the one when it is missed."""
-        now = self.clock.now()
+        now = self.clock.steady_now()
         moments = [now + timedelta(seconds=self._retry_s), plan.due, plan.expires]
         again = min(moment for moment in moments if moment is not None and moment > now)
         self._retry_s = min(2 * self._retry_s, LONGEST_RETRY_S)
@@ -108,10 +108,10 @@ class Runner:
         points = self.scan.info.points if self.scan else 0
         first_step = plan.first_step_after(points)
         self.progress = self._estimate.progress(index, first_step, points)
-        if plan.due is not None and plan.due > self.clock.now():
+        if plan.due is not None and plan.due > self.clock.steady_now():
             self._identify()  # a dead instrument should show now, not when the scan is due
             self._wait_until(plan.due, self._with_faults(f"waiting for the {plan.label}"))
-        if points < plan.points and plan.expires is not None and self.clock.now() >= plan.expires:
+        if points < plan.points and plan.expires is not None and self.clock.steady_now() >= plan.expires:
             self.scan = self.scan or self._begin(plan, {})
             self._end(self.scan, ScanState.STOPPED if points else ScanState.MISSED)
             self.progress = self._estimate.progress(index, len(plan.steps), plan.points)
@@ -227,13 +227,13 @@ class Runner:
         self._is_moving = False
 
     def _wait_until(self, due: datetime, message: str, *, fault: bool = False) -> None:
-        wait_s = self.clock.real_seconds(self.clock.now(), due)
+        wait_s = self.clock.real_seconds(self.clock.steady_now(), due)
         if wait_s > 0:
             self._report(message=message, next_at=datetime.now(UTC) + timedelta(seconds=wait_s), fault=fault)
         if self.clock.is_time_lapse:
             self.control.sleep(wait_s)
             self.clock.skip_to(due)
-        while (wait_s := self.clock.real_seconds(self.clock.now(), due)) > 0:
+        while (wait_s := self.clock.real_seconds(self.clock.steady_now(), due)) > 0:
             self.control.sleep(min(wait_s, _CLOCK_CHECK_S))
 
 

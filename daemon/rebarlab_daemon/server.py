@@ -243,7 +243,7 @@ class Server:
         return None
 
     def _with_live_progress(self, folder: str, missed: messages.Changes) -> messages.Changes:
-        """A job's stored record is not rewritten for every point."""
+        """A job's stored record is not rewritten for every point, nor at all while the disk takes nothing."""
         live = {
             active.job.id: active.job for active in self._engine.active_jobs() if active.campaign == folder
         }
@@ -251,6 +251,9 @@ class Server:
             if isinstance(change, messages.JobChanged) and change.job.id in live:
                 job = msgspec.structs.replace(change.job, progress=live[change.job.id].progress)
                 missed.changes[index] = messages.JobChanged(change.revision, job)
+        missed.changes.extend(
+            messages.JobChanged(missed.revision, job) for job in self._engine.unstored(folder)
+        )
         return missed
 
 
@@ -264,5 +267,5 @@ def _checked_command(request: Request) -> Command:
     # A late Stop is still worth obeying. A late Start would surprise someone who was told that it failed.
     stops = isinstance(command, messages.Stop | messages.StopMotion | messages.EndJog)
     if datetime.now(UTC) > request.deadline and not stops:
-        raise RefusedError("the request arrived after its deadline")
+        raise RefusedError("the request arrived after its deadline, or the two computers' clocks differ")
     return command

@@ -21,7 +21,7 @@ def _sweep(step: ReadSweep | ReadCable, instruments: Instruments, clock: Clock) 
         instruments.analyser.use() as analyser,
         multiplexer.connected(step.channel, hold_s=2 * analyser.longest_sweep_s(step.sweep)),
     ):
-        began = clock.now()
+        began = clock.steady_now()
         impedance_ohm = analyser.sweep(step.sweep)
     point: Point = {
         "channel": step.channel,
