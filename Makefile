@@ -1,20 +1,31 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PIP_INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: install demo test test-train soak lint bench
+.PHONY: install demo tools lint test test-train soak bench
 
 install: .venv/installed
 	@scripts/install-system-packages
 
 .venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c "import ensurepip" 2>/dev/null || scripts/install-system-packages --with-venv
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/python $(PIP_INSTALL) .
+	$(BIN)/python -m rebarlab_analysis
 	touch $@
 
 demo: install
 	$(BIN)/rebarlab demo
 
-lint: install
+# What only developers need: the extra of that name, such as .venv/extra-dev.
+.venv/extra-%: .venv/installed
+	$(BIN)/python $(PIP_INSTALL) ".[$*]"
+	touch $@
+
+tools: .venv/extra-dev
+	@scripts/install-system-packages --for-tests
+
+lint: tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -26,16 +37,14 @@ test: lint
 # PyTorch gets an environment of its own, so that `make test` shows that nothing else needs it.
 .venv-train/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-train
-	.venv-train/bin/pip install --quiet --constraint constraints.txt --editable ".[dev,train]"
+	.venv-train/bin/python $(PIP_INSTALL) ".[dev,train]"
 	touch $@
 
-test-train: install .venv-train/installed
+test-train: tools .venv-train/installed
 	.venv-train/bin/pytest tests/train
 
-soak: install
+soak: tools
 	$(BIN)/pytest tests/reliability --soak --timeout 0 -rP
 
-bench: install
-	@for benchmark in benchmarks/bench_*.py; do \
-		echo "== $$benchmark"; $(BIN)/python -m benchmarks.$$(basename $$benchmark .py) || failed=1; \
-	done; exit $${failed:-0}
+bench: tools .venv/extra-bench
+	$(BIN)/python -m benchmarks $(ONLY)
