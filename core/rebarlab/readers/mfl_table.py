@@ -77,7 +77,7 @@ def _read_scan(path: Path, subject: str) -> Scan:
     table = read_table(path, _is_header, HEADER)
     layout = mfl.layout(_layer_heights_mm(table))
     points = layout.blank(len(table))
-    points["position"] = _quantity(
+    points["position"] = quantity(
         table,
         "x" if _has(table, "x") or not _has(table, "position") else "position",
         MM_PER_UNIT,
@@ -85,7 +85,7 @@ def _read_scan(path: Path, subject: str) -> Scan:
     )
     for layer, component in np.ndindex(points["field"].shape[1:]):
         name = mfl.waveform_name(layer, component).lower()
-        points["field"][:, layer, component] = _quantity(table, name, UT_PER_UNIT)
+        points["field"][:, layer, component] = quantity(table, name, UT_PER_UNIT)
     points["quality"] = np.where(np.isnan(points["field"]), Quality.MISSING, Quality.GOOD)
     conditions: dict[str, Setting] = {}
     if (standoff_mm := _stated_mm(table, "standoff")) is not None:
@@ -141,7 +141,7 @@ def _stated_mm(table: Table, name: str) -> float | None:
     """A length that holds for the whole scan, on one row or on all."""
     if not any(key.replace("_", "").startswith(name) for key in table.columns):
         return None
-    stated = _quantity(table, name, MM_PER_UNIT)
+    stated = quantity(table, name, MM_PER_UNIT)
     values_mm = np.unique(stated[~np.isnan(stated)])
     if len(values_mm) > 1 or (values_mm < 0).any():
         title = "the stand-off" if name == "standoff" else "a layer's height"
@@ -149,7 +149,7 @@ def _stated_mm(table: Table, name: str) -> float | None:
     return float(values_mm[0]) if len(values_mm) else None
 
 
-def _quantity(table: Table, name: str, scales: Mapping[str, float], *, required: bool = False) -> FloatArray:
+def quantity(table: Table, name: str, scales: Mapping[str, float], *, required: bool = False) -> FloatArray:
     """The column `<name>_<unit>`, in our unit. A unit is never guessed."""
     found = [
         (key, unit)

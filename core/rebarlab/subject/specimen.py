@@ -7,6 +7,7 @@ from msgspec import Meta
 from rebarlab.geometry import Placement
 from rebarlab.scan import Moment, Setting, Setup
 from rebarlab.subject.base import SubjectBase
+from rebarlab.subject.mesh import Mesh
 
 
 class Specimen(SubjectBase, frozen=True, kw_only=True, tag="specimen"):
@@ -24,6 +25,7 @@ class Specimen(SubjectBase, frozen=True, kw_only=True, tag="specimen"):
     specified_diameter_mm: Annotated[float, Meta(gt=0, le=100)] | None = None
     specified_class: str | None = None
     magnetised_at: Moment | None = None
+    mesh: Mesh | None = None
 
     def known_values(self, setup: Setup | None = None) -> dict[str, Setting]:
         values = {"cover_mm": self.cover_mm, "diameter_mm": self.diameter_mm, "steel_class": self.steel_class}
