@@ -31,7 +31,7 @@ class Position(Struct, frozen=True):
         return Position(self.x_mm, self.y_mm, z_mm)
 
     def distance_to(self, other: "Position") -> float:
-        return math.dist(self.xyz, other.xyz)
+        return math.hypot(self.x_mm - other.x_mm, self.y_mm - other.y_mm, self.z_mm - other.z_mm)
 
 
 class Travel(_Finite, frozen=True):

@@ -1,6 +1,7 @@
 """What each point of a scan holds. The journal, the wire and scan sets all work from this alone."""
 
 import enum
+from functools import cached_property
 from typing import Annotated, Literal
 
 import numpy as np
@@ -38,7 +39,7 @@ class Column(Struct, frozen=True, omit_defaults=True):
     dtype: Literal["f8", "f4", "i4", "i2", "u2", "u1"] = "f8"
 
 
-class Layout(Struct, frozen=True):
+class Layout(Struct, frozen=True, dict=True):
     """The columns of a scan. `signals` are plotted against the column `along`, the first by default."""
 
     along: str
@@ -62,7 +63,7 @@ class Layout(Struct, frozen=True):
     def column(self, name: str) -> Column:
         return {column.name: column for column in self.columns}[name]
 
-    @property
+    @cached_property
     def dtype(self) -> np.dtype[np.void]:
         """A point as a packed little-endian record, which is also its form on the wire and in the journal."""
         sizes = {axis.name: len(axis.values) for axis in self.axes}

@@ -9,7 +9,7 @@ from rebarlab.bench_info import STAGE, BenchInfo
 from rebarlab.errors import InputError
 from rebarlab.geometry import KeepOut, Position, Travel
 from rebarlab.scan import Moment, ScanInfo, ScanState, Setup
-from rebarlab.steps import Measure, Move, Prompt, StageStream, Step, Stream
+from rebarlab.steps import Measure, Move, StageStream, Step, Stream, Wait
 
 
 class ScanPlan(Struct, frozen=True, dict=True):
@@ -35,7 +35,7 @@ class ScanPlan(Struct, frozen=True, dict=True):
         return measures[points - 1] + 1 if points else 0
 
 
-class Plan(Struct, frozen=True, kw_only=True):
+class Plan(Struct, frozen=True, kw_only=True, dict=True):
     """`instruments` are the roles that it uses. No other job may run while this one has what it `holds`.
 
     `notes` are what the operator should know, or check, before starting.
@@ -55,8 +55,9 @@ class Plan(Struct, frozen=True, kw_only=True):
     @property
     def seconds(self) -> float:
         """The instruments' own time, without the waits between scheduled scans."""
-        return sum(sum(seconds) for seconds in self.step_seconds())
+        return sum(sum(seconds) for seconds in self.step_seconds)
 
+    @cached_property
     def step_seconds(self) -> list[list[float]]:
         """For each scan, the time of each step."""
         timed = {key: _step_seconds(steps) for key, steps in self._distinct_lines().items()}
@@ -89,8 +90,10 @@ class Plan(Struct, frozen=True, kw_only=True):
         """Refuse a plan that this bench cannot carry out safely."""
         bench.require(self.instruments)
         if bench.travel is not None:
-            for start, end in self.path():
-                _check_leg(start, end, bench.travel, self.keep_out)
+            legs = list(self.path())
+            _check_travel([end for leg in legs for end in leg], bench.travel)
+            for zone in self.keep_out:
+                _check_zone(legs, zone)
 
     def path(self) -> Iterator[tuple[Position, Position]]:
         """Each distinct straight leg. The first comes down from the clearance height, where all is free."""
@@ -104,26 +107,34 @@ class Plan(Struct, frozen=True, kw_only=True):
 
 def _step_seconds(steps: Sequence[Step]) -> list[float]:
     """The instruments' own time for each step, without acceleration, homing or the operator."""
-    ends = [s.target if isinstance(s, Move) else s.end for s in steps if isinstance(s, Move | StageStream)]
+    ends = [s.target if isinstance(s, Move) else s.end for s in steps if isinstance(s, (Move, StageStream))]
     position = ends[-1] if ends else None  # a repeat starts where the last one ended
     seconds = []
     for step in steps:
-        if isinstance(step, Move) and position is not None:
+        if isinstance(step, Measure):
+            seconds.append(step.seconds)
+            position = step.end if isinstance(step, StageStream) else position
+        elif isinstance(step, Move) and position is not None:
             total = 0.0
             for target, speed_mm_s in step.legs(position):
                 total += position.distance_to(target) / speed_mm_s
                 position = target
             seconds.append(total)
         else:
-            seconds.append(0.0 if isinstance(step, Move | Prompt) else step.seconds)
-            position = step.end if isinstance(step, StageStream) else position
+            seconds.append(step.seconds if isinstance(step, Wait) else 0.0)
     return seconds
 
 
-def _check_leg(start: Position, end: Position, travel: Travel, zones: Sequence[KeepOut]) -> None:
-    if excess := travel.excess(end) or travel.excess(start):
-        raise InputError(f"{excess}: shorten the scan, or move the specimen's origin")
-    for zone in zones:
+def _check_travel(places: Sequence[Position], travel: Travel) -> None:
+    """The travel is a box, so the corners of the box around all places decide."""
+    axes = list(zip(*(place.xyz for place in places), strict=True))
+    for extreme in (max, min) if places else ():
+        if excess := travel.excess(Position(*map(extreme, axes))):
+            raise InputError(f"{excess}: shorten the scan, or move the specimen's origin")
+
+
+def _check_zone(legs: Sequence[tuple[Position, Position]], zone: KeepOut) -> None:
+    for start, end in legs:
         if zone.is_crossed(start, end):
             raise InputError(
                 f"the path to {end} enters the keep-out zone {zone.name!r}: change the scan or the placement"

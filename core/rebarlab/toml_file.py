@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 
 from rebarlab.errors import InputError, require_known_format
-from rebarlab.text_file import read_text
 
 MAX_BYTES = 2**20
 
@@ -17,8 +16,12 @@ def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
     """The file's contents without its `format` key, which is 1 where it is not stated."""
     if not path.is_file():
         raise InputError(f"{path} is not a file: check the name")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MB for such a file")
     try:
-        document = tomllib.loads(read_text(path, MAX_BYTES))
+        document = tomllib.loads(path.read_text("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not in UTF-8, as TOML must be: save it with that encoding") from error
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
     require_known_format(checked(document.pop("format", 1), int, f"{path}: format"), newest_format, path)

@@ -17,7 +17,7 @@ class Estimate:
     """Scales the plan's nominal times by the pace at which points have really been arriving."""
 
     def __init__(self, plan: Plan, clock: Clock) -> None:
-        self._left_in_scan_s = list(map(_suffix_sums, plan.step_seconds()))
+        self._left_in_scan_s = list(map(_suffix_sums, plan.step_seconds))
         self._work_from_s = _suffix_sums([seconds[0] for seconds in self._left_in_scan_s])
         gaps_s = [
             clock.real_seconds(scan.due, later.due) if scan.due and later.due else 0.0

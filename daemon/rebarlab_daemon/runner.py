@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import msgspec
 
@@ -11,6 +12,7 @@ from rebarlab.job import Job, JobState, Progress
 from rebarlab.plan import Plan, ScanPlan
 from rebarlab.scan import Instrument, ScanInfo, ScanState
 from rebarlab.steps import Measure, Move, Prompt, StageStream, Step, Stream, Wait
+from rebarlab_daemon.burst import Burst
 from rebarlab_daemon.campaign import Campaign, OpenScan, Order, new_scan_id
 from rebarlab_daemon.clock import Clock
 from rebarlab_daemon.control import Control
@@ -23,6 +25,7 @@ from rebarlab_drivers.errors import InstrumentError
 # Look at the wall clock this often, since it can jump, or run on while the computer sleeps.
 _CLOCK_CHECK_S = 30.0
 FIRST_RETRY_S, LONGEST_RETRY_S = 5.0, 300.0
+_SLOW_STEPS = Stream, Prompt
 
 
 class Runner:
@@ -129,14 +132,7 @@ class Runner:
             )
         self._campaign.set_state(scan, ScanState.RUNNING)
         self._report(message=self._with_faults(plan.label), next_at=None, fault=False)
-        for number in range(first_step, len(plan.steps)):
-            step = plan.steps[number]
-            if isinstance(step, Stream):
-                self._stream(step, scan, index, number)
-            elif isinstance(step, Measure):
-                self._measure(step, scan, index, number)
-            else:
-                self._do(step)
+        self._take_steps(scan, index, first_step)
         self._end(scan, ScanState.COMPLETE)
         self._retry_s = FIRST_RETRY_S
 
@@ -177,12 +173,27 @@ class Runner:
         self._campaign.set_state(scan, state)
         self.scan = None
 
-    def _measure(self, step: Measure, scan: OpenScan, index: int, number: int) -> None:
-        self.control.check()
-        values = MEASUREMENTS[type(step)](step, self._instruments, self.clock, self.control.halt)
+    def _take_steps(self, scan: OpenScan, index: int, first_step: int) -> None:
+        burst, steps = Burst(partial(self._commit, scan, index)), self._plan.scans[index].steps
+        try:
+            for number, step in enumerate(steps[first_step:], start=first_step):
+                if isinstance(step, _SLOW_STEPS):
+                    burst.flush()
+                if isinstance(step, Stream):
+                    self._stream(step, scan, index, number)
+                elif isinstance(step, Measure):
+                    self.control.check()
+                    measure = MEASUREMENTS[type(step)]
+                    burst.add(measure(step, self._instruments, self.clock, self.control.halt), number)
+                else:
+                    self._do(step)
+        finally:
+            burst.flush()
+
+    def _commit(self, scan: OpenScan, index: int, values: Batch, count: int, number: int) -> None:
         self._estimate.note_point(index, number)
-        progress = self._estimate.progress(index, number + 1, scan.info.points + 1)
-        self._campaign.append_points(scan, _filled(scan, values, 1), progress)
+        progress = self._estimate.progress(index, number + 1, scan.info.points + count)
+        self._campaign.append_points(scan, _filled(scan, values, count), progress)
         self.progress = progress
 
     def _stream(self, step: Stream, scan: OpenScan, index: int, number: int) -> None:

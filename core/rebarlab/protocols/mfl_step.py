@@ -62,5 +62,6 @@ class MflStep(ProtocolBase, frozen=True, kw_only=True, tag="mfl-step"):
                 )
             ]
         samples = math.floor(self.dwell_s * hmc5883l.SAMPLE_RATE_HZ + 1e-9)
-        settle = Wait(max(0.0, self.dwell_s - samples / hmc5883l.SAMPLE_RATE_HZ))
-        return [settle, ReadField(position_mm, samples, self.range_gauss, self.widen_on_overflow)]
+        spare_s = self.dwell_s - samples / hmc5883l.SAMPLE_RATE_HZ
+        read = ReadField(position_mm, samples, self.range_gauss, self.widen_on_overflow)
+        return [Wait(spare_s), read] if spare_s > 1e-9 else [read]
