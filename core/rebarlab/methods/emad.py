@@ -15,6 +15,11 @@ METHOD = "emad"
 COMPONENTS = ("x", "y", "z")
 PITCH_MM = 4.71
 
+# The groups of the curves in a mesh's result, from which its map is drawn.
+SCORE_CURVES, PEAK_CURVES, OFFSET_CURVE, THRESHOLD_CURVE = "scores", "peaks", "offsets", "threshold"
+SLIDER_REACH = 0.3
+"""Its peaks go down to this far below the threshold."""
+
 
 class Handling(enum.IntFlag):
     """How the probe was being pushed at a sample."""

@@ -1,0 +1,1 @@
+"""Broken bars, from lines of the EMAD probe."""

@@ -1,0 +1,1 @@
+"""The four detectors of Wootton, Day and Haycock, and their comparison."""

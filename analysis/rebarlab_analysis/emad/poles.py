@@ -1,0 +1,131 @@
+"""How strongly a bar is magnetised, and which way, from the poles that the magnet left at its ends."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from rebarlab.arrays import FloatArray
+from rebarlab.methods.emad import PITCH_MM
+from rebarlab_analysis.emad.line import BAR_RADIUS_MM, Line, rounded
+
+WEAKEST_UT_MM2 = 1.5e5  # a 12 mm bar at 0.017 T, which the Earth's field alone can induce
+LEAST_EXPLAINED = 0.75
+MODEL_MISFIT = 0.01  # what unequal bars and gains leave unexplained in any case
+LEAST_PART = 0.5
+_INSETS_MM = np.arange(-120.0, 281.0, 20.0)
+_TAPERS_MM = (10.0, 35.0, 65.0, 110.0)
+_BARS_BESIDE = ((0, 0), (1, 1), (5, 5), *((few, 7) for few in range(3)), *((7, few) for few in range(3)))
+_TRIAL_COVERS_MM = np.geomspace(20, 340, 15)
+
+
+class Pole(NamedTuple):
+    """`strength_ut_mm2` is the bar's flux over 4 pi, and is positive if the flux runs along the line.
+
+    `is_own` is False where the bars beside it explain the field, and this bar adds little.
+    """
+
+    strength_ut_mm2: float
+    explained: float
+    is_own: bool
+
+    @property
+    def is_clear(self) -> bool:
+        return abs(self.strength_ut_mm2) >= WEAKEST_UT_MM2 and self.explained >= LEAST_EXPLAINED
+
+
+def pole_field(along_mm: FloatArray, aside_mm: float, depth_mm: float) -> FloatArray:
+    """[component, ...] of a unit pole."""
+    falloff = (along_mm**2 + aside_mm**2 + depth_mm**2) ** -1.5
+    return np.array([depth_mm * falloff, aside_mm * falloff, along_mm * falloff])
+
+
+def magnetisation_ut_mm2(line: Line, cover_mm: float) -> float | None:
+    """None if neither end shows a pole of this bar's own."""
+    clear = [pole for pole in _end_poles(line, cover_mm, 400 + 2 * cover_mm) if pole.is_clear]
+    if not clear or not all(pole.is_own for pole in clear):
+        return None
+    strengths = [pole.strength_ut_mm2 for pole in clear]
+    return max(strengths, key=abs) if min(strengths) < 0 < max(strengths) else float(np.mean(strengths))
+
+
+def left_out(lines: Sequence[Line]) -> list[bool]:
+    """Which bars the magnet missed, where deep cover hides that in the poles of the bars beside them.
+
+    Each line's end poles sum those of the bars near it. This solves for each bar's part, given covers.
+    """
+    spacing_mm, offsets_mm = lines[0].spacing_mm, np.array([line.offset_mm for line in lines])
+    steps_mm = spacing_mm * np.arange(1, 5)
+    possible_mm = np.arange(
+        offsets_mm.min() - steps_mm[-1], offsets_mm.max() + 1.1 * steps_mm[-1], spacing_mm
+    )
+    unseen_mm = possible_mm[np.abs(possible_mm[:, None] - offsets_mm).min(axis=1) > spacing_mm / 2]
+    bars_mm, is_seen = np.append(offsets_mm, unseen_mm), np.arange(len(lines) + len(unseen_mm)) < len(lines)
+    depths_mm = np.array([[(line.cover_mm or 0) + 2 * BAR_RADIUS_MM] for line in lines])
+    reach = depths_mm / (depths_mm**2 + (offsets_mm[:, None] - bars_mm) ** 2) ** 1.5
+    swings_ut = np.array([np.ptp(line.binned(6)[1][0]) for line in lines])
+    usual, spread = np.where(is_seen, 1.0, 0.5), np.where(is_seen, 0.3, 0.5)
+    seen = swings_ut / max(float(np.median(swings_ut / (reach @ usual))), 1e-9)
+    covariance = (reach * spread**2) @ reach.T + np.diag((0.01 * reach @ usual) ** 2)
+    parts = (usual + spread**2 * (reach.T @ np.linalg.solve(covariance, seen - reach @ usual)))[is_seen]
+    return [bool(part < LEAST_PART * np.median(parts)) for part in parts]
+
+
+def estimate_cover_mm(line: Line) -> float:
+    """The cover at which the two end poles fit best. It is rough, since a long taper looks like depth."""
+    misfits = [
+        sum(np.log(1 - pole.explained + 1e-5) for pole in _end_poles(line, cover_mm, 700.0))
+        for cover_mm in _TRIAL_COVERS_MM
+    ]
+    return round(float(_TRIAL_COVERS_MM[np.argmin(misfits)]))
+
+
+def _end_poles(line: Line, cover_mm: float, reach_mm: float) -> list[Pole]:
+    depth_mm = rounded(cover_mm + BAR_RADIUS_MM, 1.04)
+    samples = 3 if depth_mm < 120 else 6
+    _, field_ut = line.binned(samples)
+    count = min(int(rounded(reach_mm, 1.1) / (samples * PITCH_MM)), field_ut.shape[1] // 2)
+    if count < 5:
+        return []
+    shapes = _shapes(depth_mm, rounded(line.spacing_mm, 1.04), samples * PITCH_MM, count, line.has_by)
+    # Seen from the far end, a north pole is the mirror image of the south pole at the near end.
+    near_ut, far_ut = field_ut[:, :count], field_ut[:, : -count - 1 : -1] * np.array([[-1], [-1], [1]])
+    return [_fit(end_ut, *shapes) for end_ut in (near_ut, far_ut)]
+
+
+def _fit(field_ut: FloatArray, own: FloatArray, beside: FloatArray, products: FloatArray) -> Pole:
+    seen = (field_ut - field_ut.mean(axis=1, keepdims=True)).ravel()
+    total = max(float(seen @ seen), 1e-12)
+    on_own, on_beside = own @ seen.astype(np.float32), beside @ seen.astype(np.float32)
+    own_own, own_beside, beside_beside = products
+    strengths = (on_own + on_beside) / (own_own + 2 * own_beside + beside_beside)
+    together = strengths * (on_own + on_beside) / total
+    without = np.max(on_beside**2 / np.maximum(beside_beside, 1e-30)) / total
+    best = int(np.argmax(together))
+    is_own = 1 - without + MODEL_MISFIT > 0.5 * (1 - together[best])
+    return Pole(float(strengths[best]), min(1.0, float(max(together[best], without))), bool(is_own))
+
+
+@lru_cache(64)
+def _shapes(
+    depth_mm: float, spacing_mm: float, step_mm: float, count: int, has_by: bool
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """The field of the near end, [trial, component and sample], from this bar and from those beside it."""
+    sources_mm = np.arange(-450.0, 620.0, 10.0)
+    spread = np.concatenate(
+        [np.exp(-0.5 * ((sources_mm - _INSETS_MM[:, None]) / taper_mm) ** 2) for taper_mm in _TAPERS_MM]
+    )
+    spread /= -spread.sum(axis=1, keepdims=True)
+    along_mm = step_mm * (np.arange(count) + 0.5) - sources_mm[:, None]
+    bars = np.array([spread @ pole_field(along_mm, bar * spacing_mm, depth_mm) for bar in range(8)])
+    bars[:, 1] *= has_by
+    bars -= bars.mean(axis=-1, keepdims=True)
+    one_side, mirror = np.cumsum(bars, axis=0) - bars[0], np.array([1, -1, 1])[:, None, None]
+    sides = np.array([one_side[left] + mirror * one_side[right] for left, right in _BARS_BESIDE])
+    own, beside = (
+        part.transpose(0, 2, 1, 3).reshape(-1, 3 * count)
+        for part in (np.broadcast_to(bars[0], sides.shape), sides)
+    )
+    products = np.array([(a * b).sum(axis=1) for a, b in ((own, own), (own, beside), (beside, beside))])
+    return own.astype(np.float32), beside.astype(np.float32), products

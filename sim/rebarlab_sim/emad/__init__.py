@@ -1,0 +1,1 @@
+"""Remanently magnetised meshes, and the probes that are pushed over them."""

@@ -1,0 +1,90 @@
+"""The probe on the simulated bench, with the hand that pushes it over the specimen's mesh."""
+
+import math
+
+import numpy as np
+
+from rebarlab.arrays import FloatArray
+from rebarlab.client import Client
+from rebarlab.digest import digest
+from rebarlab.messages import ActiveJob
+from rebarlab.methods import emad
+from rebarlab.subject import Specimen
+from rebarlab.subject.mesh import Mesh
+from rebarlab_sim.emad.mesh import Flaw, MagnetisedMesh
+from rebarlab_sim.emad.probe import EARTH_UT, random_probe
+from rebarlab_sim.instruments.field_boards import ProbeBoard
+from rebarlab_sim.instruments.grbl import GrblController
+from rebarlab_sim.mfl.bench import PLACEMENT
+from rebarlab_sim.scene import Scene
+
+SERIAL = 0x51A10002
+MM_PER_COUNT = math.pi * 150 / 400
+HAND_SPEED_MM_S = 400.0
+USUAL_COVER_MM = 60.0
+_PROBE = random_probe(SERIAL)
+
+
+def mesh_for(specimen: Specimen) -> MagnetisedMesh:
+    """With the record's `known_breaks`, or else with a break on every third bar, placed by the name."""
+    record, seed = specimen.mesh or Mesh(), int(digest(specimen.name), 16)
+    rng = np.random.default_rng(seed)
+    places = [(bar, rng.uniform(0.3, 0.7) * record.length_mm) for bar in range(1, record.lines, 3)]
+    if record.known_breaks is not None:
+        places = [(at.line - 1, at.position_mm) for at in record.known_breaks if 0 < at.line <= record.lines]
+    flaws = tuple(Flaw(bar, position_mm, rng.uniform(0.4, 0.7), 70.0) for bar, position_mm in places)
+    return MagnetisedMesh(record.lines, record.spacing_mm, record.length_mm, flaws=flaws, seed=seed)
+
+
+class HandOnProbe:
+    def __init__(self, scene: Scene, stage: GrblController) -> None:
+        self.board = ProbeBoard(SERIAL, self._field_ut, self._push)
+        self.speed_mm_s = HAND_SPEED_MM_S
+        self._scene, self._stage = scene, stage
+        self._scan = ""
+        self._start_count: int | None = None
+        self._line_ut = EARTH_UT[None]
+        self._near_end_y_mm = 0.0
+        self._last_count = 0
+
+    def _push(self, board: ProbeBoard) -> None:
+        board.drop_actions()
+        if self._look():
+            self._start_count = board.count
+            board.press()
+            board.roll(len(self._line_ut) + 8, self.speed_mm_s / MM_PER_COUNT)
+
+    def _field_ut(self, count: int) -> FloatArray:
+        has_rolled, self._last_count = count != self._last_count, count
+        if not has_rolled:  # it may have been put on the stage since
+            self._look()
+        if self._start_count is None:
+            index = round((self._stage.position[1] - self._near_end_y_mm) / MM_PER_COUNT)
+        else:
+            index = count - self._start_count
+        return np.asarray(self._line_ut[min(max(index, 0), len(self._line_ut) - 1)])
+
+    def _look(self) -> bool:
+        """Whether a line is being taken. Its field is worked out once, for each count of the wheel."""
+        active = next((one for one in self._scene() if one.job.method == emad.METHOD), None)
+        if active is not None and active.scan is not None and active.scan.id != self._scan:
+            self._scan, self._start_count = active.scan.id, None
+            self._lay_out(active)
+        return active is not None
+
+    def _lay_out(self, active: ActiveJob) -> None:
+        assert isinstance(active.subject, Specimen)
+        with Client(active.campaign) as client:
+            place = emad.LinePlace.of(client.setup(self._scan))
+        record = active.subject.mesh or Mesh()
+        cover_mm = (record.own_cover_mm(place.line) or record.cover_mm or USUAL_COVER_MM) + place.standoff_mm
+        rolled_mm = np.arange(0, record.length_mm + MM_PER_COUNT, MM_PER_COUNT, dtype=np.float64)
+        self._near_end_y_mm = (active.subject.placement or PLACEMENT).origin_y_mm + record.origin_y_mm
+        self._line_ut = _PROBE.read_ut(
+            mesh_for(active.subject),
+            record.offset_mm(place.line),
+            cover_mm,
+            record.length_mm - rolled_mm if place.is_reversed else rolled_mm,
+            np.random.default_rng(int(digest(active.subject.name, active.job.id, place.line), 16)),
+            is_reversed=place.is_reversed,
+        )

@@ -1,0 +1,1 @@
+"""Tasks of EMAD surveys that the app and the commands share."""

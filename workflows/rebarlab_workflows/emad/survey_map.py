@@ -1,0 +1,76 @@
+"""What the map of a mesh shows, from its result."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rebarlab.arrays import FloatArray
+from rebarlab.methods import emad
+from rebarlab.result import Assessment
+from rebarlab.subject.mesh import Mesh
+
+COLUMNS, MOST_ROWS, ROWS_PER_LINE = 500, 1000, 16
+
+
+class Candidate(NamedTuple):
+    """A peak of the score, or with no `score`, a mark that has no peak."""
+
+    line: int
+    position_mm: float
+    score: float | None
+
+
+class SurveyMap(NamedTuple):
+    """`scores` are [across, along] over `across_mm` and `along_mm`, and NaN where nothing is judged."""
+
+    scores: FloatArray
+    along_mm: tuple[float, float]
+    across_mm: tuple[float, float]
+    offsets_mm: dict[int, float]
+    candidates: tuple[Candidate, ...]
+    threshold: float
+
+    def listed(self, threshold: float, mesh: Mesh) -> list[Candidate]:
+        """What has been broken out stays listed at any threshold."""
+        return [
+            one
+            for one in self.candidates
+            if (one.score is not None and one.score >= threshold) or mesh.mark_at(one.line, one.position_mm)
+        ]
+
+
+def survey_map(result: Assessment, mesh: Mesh) -> SurveyMap | None:
+    """None if the result holds no line."""
+    curves = {(curve.group, curve.name): curve for curve in result.curves}
+    if (placed := curves.get((emad.OFFSET_CURVE, ""))) is None:
+        return None
+    offsets_mm = {int(line): mm or 0.0 for line, mm in zip(placed.x, placed.y, strict=True)}
+    lines, at_mm = [curves[emad.SCORE_CURVES, str(line)] for line in offsets_mm], list(offsets_mm.values())
+    along_mm = np.linspace(min(c.x[0] for c in lines), max(c.x[-1] for c in lines), COLUMNS)
+    rows = np.array(
+        [
+            np.interp(along_mm, np.linspace(c.x[0], c.x[-1], len(c.y)), np.array(c.y, float), np.nan, np.nan)
+            for c in lines
+        ]
+    )
+    half_mm = mesh.spacing_mm / 2
+    across = min(at_mm) - half_mm, max(at_mm) + half_mm
+    count = min(MOST_ROWS, round(ROWS_PER_LINE * (across[1] - across[0]) / mesh.spacing_mm))
+    edges_mm = np.linspace(*across, count + 1)
+    away = np.abs((edges_mm[1:, None] + edges_mm[:-1, None]) / 2 - np.array(at_mm)) / half_mm
+    # Lines blend into their neighbours, and never into a strip that no line has judged.
+    weights = np.exp(-2 * np.minimum(away, 6) ** 2)
+    scores = weights @ np.nan_to_num(rows) / np.maximum(weights @ np.isfinite(rows), 1e-300)
+    scores[np.isnan(rows[away.argmin(axis=1)]) | (away.min(axis=1) > 1.3)[:, None]] = np.nan
+    candidates = [
+        Candidate(int(curve.name), position_mm, score)
+        for curve in result.curves
+        if curve.group == emad.PEAK_CURVES
+        for position_mm, score in zip(curve.x, curve.y, strict=True)
+    ]
+    for mark in mesh.marks:
+        if mark.line in offsets_mm and not any(mark.is_at(one.line, one.position_mm) for one in candidates):
+            candidates.append(Candidate(mark.line, mark.position_mm, None))
+    threshold = curves[emad.THRESHOLD_CURVE, ""].y[0] or 0.0
+    along = float(along_mm[0]), float(along_mm[-1])
+    return SurveyMap(scores, along, across, offsets_mm, tuple(sorted(candidates)), threshold)
