@@ -1,6 +1,7 @@
 """The manual's examples run, and it names what there is."""
 
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 from rebarlab.client import Client
 from rebarlab.protocols import BUILT_IN, load_protocol
 from rebarlab_cli.main import app
+from tests.benches import rebarlab
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -32,6 +34,17 @@ def test_the_python_examples_run_one_after_another(tmp_path):
     assert scan == "P1 simulated (96, 3, 3) uT"
     cover_mm, low_mm, high_mm = map(float, result.split()[1:4])
     assert low_mm < cover_mm < high_mm
+
+
+def test_the_tutorials_commands_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    *lines, last = examples("first-campaign.md", "sh")[0].splitlines()
+    try:
+        printed = "".join(rebarlab(*shlex.split(line)[1:]) for line in lines)
+    finally:
+        rebarlab(*shlex.split(last)[1:])
+    assert printed.count("P1, all scans (simulated): cover") == 2
+    assert sorted(path.suffix for path in tmp_path.glob("first.*")) == [".h5", ".pdf", ".xlsx"]
 
 
 def test_the_example_protocol_loads(tmp_path):

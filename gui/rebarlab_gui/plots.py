@@ -36,7 +36,7 @@ class UnitAxis(pyqtgraph.AxisItem):  # type: ignore[misc]
         return list(super().tickStrings([round(self.unit.shown(v), 9) + 0.0 for v in values], scale, spacing))
 
     def readout(self, value: float) -> str:
-        return f"{self.unit.shown(10**value if self.logMode else value):.5g} {self.unit.symbol}".strip()
+        return f"{self.unit.shown(10**value if self.logMode else value):.4g} {self.unit.symbol}".strip()
 
 
 class Cursor(QObject):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from msgspec import inspect
-from PySide6.QtCore import Qt, Signal, SignalInstance
+from PySide6.QtCore import Signal, SignalInstance
 from PySide6.QtGui import QValidator
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QFormLayout, QLineEdit, QSpinBox, QWidget
 
@@ -13,6 +13,7 @@ from rebarlab.errors import InputError
 from rebarlab.protocols import Protocol
 from rebarlab.protocols.base import ProtocolBase
 from rebarlab.toml_file import changed
+from rebarlab_gui.widgets import ignore_wheel
 from rebarlab_workflows.display import known_text, title_of, unit_of
 from rebarlab_workflows.units import Unit, shown_unit
 
@@ -49,7 +50,7 @@ def number_box(low: float, high: float, unit: str) -> QDoubleSpinBox:
     """The limits, the unit and the box's value are metric."""
     box = _NumberBox(shown_unit(unit))
     box.setRange(low, high)
-    box.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+    ignore_wheel(box)
     return box
 
 
@@ -134,6 +135,7 @@ class ProtocolForm(QWidget):
         self, name: str, widget: QWidget, changes: SignalInstance, read: Callable[[], object]
     ) -> QWidget:
         changes.connect(self.edited)
+        ignore_wheel(widget)
         self._readers[name] = read
         return widget
 

@@ -9,7 +9,7 @@ from rebarlab.errors import RebarlabError
 from rebarlab.protocols import Protocol, load_protocol
 from rebarlab_gui.protocol_form import ProtocolForm
 from rebarlab_gui.session import Session
-from rebarlab_gui.widgets import clear, label
+from rebarlab_gui.widgets import clear, ignore_wheel, label
 from rebarlab_workflows.library import load_library
 
 
@@ -26,6 +26,7 @@ class ProtocolPicker(QWidget):
         self.chosen: Protocol = self._protocols[0]
         self.menu = QComboBox()
         self.menu.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        ignore_wheel(self.menu)
         self.settings, self._description = QWidget(), label(role="muted")
         self._slot, column = QVBoxLayout(self.settings), QVBoxLayout(self)
         for layout in (self._slot, column):

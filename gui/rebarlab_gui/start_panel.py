@@ -12,7 +12,7 @@ from rebarlab_gui.keyed_table import natural_order
 from rebarlab_gui.methods import METHODS
 from rebarlab_gui.protocol_picker import ProtocolPicker
 from rebarlab_gui.session import Session
-from rebarlab_gui.widgets import Card, button, clear, label, scrolling, show_text
+from rebarlab_gui.widgets import Card, button, clear, ignore_wheel, label, scrolling, show_text
 from rebarlab_workflows.display import plan_text
 
 _CHECK_DELAY_MS = 150
@@ -28,6 +28,7 @@ class StartPanel(Card):
         self.name_box = QComboBox(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert)
         self.name_box.setCompleter(None)  # type: ignore[arg-type]  # typing P1 must never become P10
         self.name_box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        ignore_wheel(self.name_box)
         self.start_button = button("Start", "primary")
         self.start_button.setMinimumHeight(34)
         self.summary = label(role="muted")

@@ -40,7 +40,7 @@ def apply_theme(app: QApplication, *, dark: bool = False) -> None:
         role.HighlightedText: PAPER,
         role.PlaceholderText: FAINT,
     }
-    for part, colour in (fills | ({role.Window: LINE} if dark else {})).items():
+    for part, colour in (fills | ({role.Window: LINE, role.Base: DESK} if dark else {})).items():
         palette.setColor(part, QColor(colour))
     app.setPalette(palette)
     app.setStyleSheet(_style_sheet())
@@ -101,6 +101,7 @@ QTabWidget::pane {{ border: none; border-top: 1px solid {LINE}; }}
 QTabBar::tab {{ color: {MUTED}; padding: 6px 12px; border-bottom: 2px solid transparent; }}
 QTabBar::tab:selected {{ color: {INK}; border-bottom-color: {ACCENT}; }}
 QToolBar QTabBar::tab {{ padding: 8px 10px; font-weight: 600; }}
+QCheckBox::indicator:unchecked {{ border: 1px solid {FAINT}; width: 12px; height: 12px; }}
 QToolButton::menu-indicator {{ image: none; }}
 QLabel[role="pass"] {{ background: {GOOD_FILL}; color: {GOOD}; border-radius: 4px; padding: 6px; }}
 """

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtWidgets import (
     QFrame,
     QLabel,
@@ -56,6 +56,19 @@ def show_origin(badge: QLabel, origin: Origin | None) -> None:
         f" {origin.upper()} " if origin else "",
         {None: "", Origin.MEASURED: "measured"}.get(origin, "not measured"),
     )
+
+
+class _WheelGuard(QObject):
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() is not QEvent.Type.Wheel:
+            return False
+        event.ignore()  # so that it goes on to the page
+        return True
+
+
+def ignore_wheel(editor: QWidget) -> None:
+    """Scrolling a form must not change whichever setting passes under the mouse."""
+    editor.installEventFilter(_WheelGuard(editor))
 
 
 def scrolling(content: QWidget) -> QScrollArea:

@@ -31,7 +31,7 @@ from rebarlab_workflows.model_list import card_tables
 from rebarlab_workflows.review import conditions_table
 from rebarlab_workflows.task import OnProgress
 
-PLOT_PX, CHART_PX, PHOTO_PX = 360, 230, 150
+PLOT_PX, CHART_PX, PHOTO_PX = 400, 250, 150
 NO_RESULT = "There is no result yet. Open the campaign in the app, or run `rebarlab analyze --campaign`."
 
 
@@ -49,7 +49,7 @@ def compose(
     count = len({info.subject for info in scans})
     made = f"rebarlab {__version__}, {datetime.now(UTC).astimezone():%Y-%m-%d %H:%M %Z}"
     document.heading(f"Test report: {title}", 1)
-    document.paragraph(f"{count} subjects, {len(scans)} scans of {origins} data. Made with {made}.")
+    document.paragraph(f"Subjects: {count}. Scans: {len(scans)}, of {origins} data. Made with {made}.")
     if any(info.origin in (Origin.SIMULATED, Origin.REPLAYED) for info in scans):
         document.paragraph("Simulated and replayed scans say nothing of any real structure.", theme.DANGER)
     document.table(_summary(overall))
@@ -110,8 +110,7 @@ def _subject_section(
         view.show_results(subject, results.get(shown.id), overall)
         for control in (*view.findChildren(QComboBox), *view.findChildren(QPushButton)):
             control.hide()
-        document.widget(view, PLOT_PX)
-        document.paragraph(f"{subject.name}, {shown.label} ({shown.origin} data).", theme.MUTED)
+        document.widget(view, PLOT_PX, f"{subject.name}, {shown.label} ({shown.origin} data)")
     document.table(
         Table(
             "Scans",
@@ -160,8 +159,7 @@ def _evidence(document: Document, result: Result, suffix: str, shown: Result | N
     )
     for chart in result.charts:
         if chart.title not in taken:
-            document.widget(chart_widget(chart, None), CHART_PX)
-            document.paragraph(f"{chart.title}{suffix}. {chart.caption}", theme.MUTED)
+            document.widget(chart_widget(chart, None), CHART_PX, f"{chart.title}{suffix}. {chart.caption}")
     for table in result.tables:
         if table.title not in taken:
             document.table(structs.replace(table, title=table.title + suffix))

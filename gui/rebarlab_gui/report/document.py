@@ -11,6 +11,7 @@ from rebarlab.atomic import write_atomically
 from rebarlab.result import Table
 from rebarlab_gui import theme
 from rebarlab_gui.pictures import picture_of
+from rebarlab_gui.widgets import label, stacked
 from rebarlab_workflows.display import cell_text, shown_table
 
 DPI = 96
@@ -59,7 +60,10 @@ class Document:
             )
         self.paragraph(table.caption, theme.MUTED)
 
-    def widget(self, widget: QWidget, height_px: int) -> None:
+    def widget(self, content: QWidget, height_px: int, caption: str) -> None:
+        """The caption is part of the picture, so that no page break parts them."""
+        widget = stacked(content)
+        widget.layout().addWidget(label(caption, "muted"))  # type: ignore[union-attr]
         widget.setFixedSize(round(WIDTH_PX * 1.2), round(height_px * 1.2))
         widget.show()
         for _ in range(3):  # plots settle their ranges and axes over a few rounds of events
