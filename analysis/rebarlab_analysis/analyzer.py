@@ -13,6 +13,7 @@ from rebarlab_analysis.model_file import ModelFile
 # Imported on first use, so that one method's libraries never slow another's start.
 ANALYZER_MODULES = {
     "mfl": "rebarlab_analysis.mfl.analyzer",
+    "emad": "rebarlab_analysis.emad.analyzer",
     "emi": "rebarlab_analysis.emi.analyzer",
 }
 

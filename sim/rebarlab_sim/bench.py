@@ -7,6 +7,7 @@ import msgspec
 
 from rebarlab.address import HOST
 from rebarlab.methods.mfl import LAYER_HEIGHTS_MM
+from rebarlab_sim.emad.bench import HandOnProbe
 from rebarlab_sim.emi import bench as emi
 from rebarlab_sim.emi.recording import Recording
 from rebarlab_sim.instruments.boards import MultiplexerBoard
@@ -38,6 +39,7 @@ class SimulatedBench:
         self.stage = GrblController(mfl.GRBL_SETTINGS)
         head = mfl.HeadOverSpecimen(scene, self.stage)
         self.magnetometer = MagnetometerBoard(int(BENCH_HEAD.serial, 16), len(LAYER_HEIGHTS_MM), head)
+        self.hand = HandOnProbe(scene, self.stage)
         self.ports = {
             "multiplexer": Port(self.multiplexer, speed),
             "analyser": Port(self.analyser, speed, on_socket=True),
@@ -47,6 +49,7 @@ class SimulatedBench:
             self.scanner_turn = Lock()
             for role, device in (("stage", self.stage), ("magnetometer", self.magnetometer)):
                 self.ports[role] = Port(device, speed, turn=self.scanner_turn)
+            self.ports["probe"] = Port(self.hand.board, speed)
 
     def close(self) -> None:
         for port in self.ports.values():
@@ -72,6 +75,7 @@ class SimulatedBench:
             # A pseudo-terminal has no DTR line, so opening it reboots nothing and no greeting comes.
             tables["stage"] |= {"driver": "grbl", "travel": mfl.TRAVEL, "boot_s": 0.0}
             tables["magnetometer"] |= {"driver": "rebarlab-magnetometer"}
+            tables["probe"] |= {"driver": "rebarlab-probe"}
             document["placement"] = mfl.PLACEMENT
         contents: dict[str, Any] = msgspec.to_builtins(document | tables)
         return contents

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Mapping
 
-from rebarlab_cli.methods import emi, mfl
+from rebarlab_cli.methods import emad, emi, mfl
 
 VERBS = {
     "calibrate": "Make a calibration from reference specimens.",
     "train": "Train a model.",
     "evaluate": "Score models on data that they have not seen.",
 }
-METHODS: Mapping[str, Mapping[str, Callable[..., None]]] = {"mfl": mfl.COMMANDS, "emi": emi.COMMANDS}
+METHODS: Mapping[str, Mapping[str, Callable[..., None]]] = {
+    "mfl": mfl.COMMANDS,
+    "emad": emad.COMMANDS,
+    "emi": emi.COMMANDS,
+}

@@ -7,6 +7,7 @@ from rebarlab.bench_info import BenchInfo
 from rebarlab.errors import InputError
 from rebarlab.folders import protocol_folder
 from rebarlab.plan import Plan
+from rebarlab.protocols.emad_mesh import EmadMesh
 from rebarlab.protocols.emi_curing import EmiCuring
 from rebarlab.protocols.emi_open_short import EmiOpenShort
 from rebarlab.protocols.mfl_area import MflArea
@@ -17,7 +18,7 @@ from rebarlab.toml_file import checked, read_toml
 
 FORMAT = 1
 
-Protocol = MflStep | MflFly | MflArea | EmiCuring | EmiOpenShort
+Protocol = MflStep | MflFly | MflArea | EmadMesh | EmiCuring | EmiOpenShort
 
 _KINDS = [str(kind.__struct_config__.tag) for kind in get_args(Protocol)]
 BUILT_IN = {name: Path(__file__).with_name(f"{name}.toml") for name in _KINDS}

@@ -9,11 +9,17 @@ import h5py
 
 from rebarlab.archive import Archive
 from rebarlab.errors import InputError
-from rebarlab.readers import mfl_table, purdue, scan_set, sweep_table
+from rebarlab.readers import emad_table, mfl_table, purdue, scan_set, sweep_table
 from rebarlab.readers.hdf5 import open_hdf5
 from rebarlab.readers.table import HeaderNotFoundError, mapped_columns
 
-TABLE_READERS = (mfl_table.read_scan_table, mfl_table.read_reference_table, sweep_table.read_sweep_table)
+TABLE_READERS = (
+    mfl_table.read_scan_table,
+    emad_table.read_line_table,
+    emad_table.read_line_list,
+    mfl_table.read_reference_table,
+    sweep_table.read_sweep_table,
+)
 
 
 FORMATS: tuple[str, ...] = ()
@@ -28,7 +34,8 @@ class UnknownFormatError(InputError):
         super().__init__(
             f"{path} is in no format that rebarlab reads. It takes scan sets; HDF5 in the Purdue layout; "
             f"AIM, E4990A and AD5933 exports; {kinds}"
-            f"and CSV or XLSX tables with {mfl_table.HEADER}. Other titles need a column mapping"
+            f"and CSV or XLSX tables with {mfl_table.HEADER}, or with {emad_table.HEADER}. "
+            "Other titles need a column mapping"
         )
         self.path = path
 
