@@ -31,7 +31,7 @@ def demo(
     from rebarlab.address import find_daemon
     from rebarlab.digest import digest
     from rebarlab.folders import home
-    from rebarlab_workflows.demo import add_specimens, connect_demo
+    from rebarlab_workflows.demo import add_specimens, connect_demo, prepare_every_method
 
     recording = None
     name = "demo-headless" if headless else "demo"
@@ -52,6 +52,8 @@ def demo(
             if recording is None:
                 add_specimens(client)
                 jobs = _scan_each_specimen(client)
+                if not headless:
+                    prepare_every_method(client)
             else:
                 from rebarlab_workflows.replay import start_replay
 

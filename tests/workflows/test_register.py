@@ -74,3 +74,10 @@ def test_a_date_is_never_guessed(tmp_path, dates, cause):
 def test_names_survive_the_encodings_that_spreadsheets_save_in(tmp_path, name, encoding):
     (tmp_path / "register.csv").write_text(f"name;cover_mm\n{name};30\n", encoding=encoding)
     assert read_register(tmp_path / "register.csv", Specimen, {})[0].name == name
+
+
+def test_units_may_stand_in_a_row_of_their_own_but_never_contradict_a_title(tmp_path):
+    (read,) = register(tmp_path, "name,cover,diameter_mm\n-,[in],mm\nP1,2,12\n")
+    assert (read.cover_mm, read.diameter_mm) == (50.8, 12)
+    with pytest.raises(InputError, match="cover_mm or cover_in"):
+        register(tmp_path, "name,cover_mm\n,in\nP1,2\n")

@@ -1,5 +1,6 @@
 """The calibrations and models that a campaign can use, and what each is used for."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from rebarlab.folders import MODELS
 from rebarlab.result import Description, ModelCard, Table
 from rebarlab.scan import Origin
 from rebarlab_analysis.analyzer import ANALYZER_MODULES, describe_model
-from rebarlab_analysis.model_file import load_card, load_model
+from rebarlab_analysis.model_file import ModelFile, load_card, load_model
 from rebarlab_workflows.display import title_with_unit
 from rebarlab_workflows.models import SUFFIX, simulated_model_path
 from rebarlab_workflows.task import OnProgress
@@ -50,6 +51,16 @@ def card_tables(card: ModelCard) -> tuple[Table, ...]:
 
 
 def describe_file(path: Path, progress: OnProgress) -> Description:
-    model = load_model(path)
+    return _described(load_model(path))
+
+
+def trained_and_described(
+    train: Callable[..., ModelFile], progress: OnProgress
+) -> tuple[ModelFile, Description]:
+    model = train(progress=progress)
+    return model, _described(model)
+
+
+def _described(model: ModelFile) -> Description:
     description = describe_model(model)
     return Description((*card_tables(model.card), *description.tables), description.charts)

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -69,7 +70,7 @@ def _field_columns(table: Table, kind: type[Subject]) -> Iterator[tuple[str, str
 def _quantity_column(table: Table, field: str) -> tuple[str, Unit] | None:
     stem, symbol = column_key(title_of(field)), unit_of(field)
     units = {column_key(f"{stem} {unit.symbol}"): unit for unit in (Unit(symbol), us_unit(symbol))}
-    found = [key for key in table.columns if stem in (key, key.rpartition("_")[0])]
+    found = [key for key in table.columns if re.fullmatch(rf"{stem}(_[a-z]{{1,3}})*", key)]
     if len(found) > 1 or (found and found[0] not in units):
         raise InputError(f"{table.path} needs one column {stem}, with its unit: {' or '.join(units)}")
     return (found[0], units[found[0]]) if found else None

@@ -34,6 +34,30 @@ _PROVES_MARK = {
 }
 _GROUPED = re.compile(r"[+-]?\d{1,3}([., ']\d{3})+")
 
+_UNITS = frozenset(
+    {
+        "mm",
+        "cm",
+        "m",
+        "in",
+        "ft",
+        "ut",
+        "nt",
+        "mt",
+        "t",
+        "mg",
+        "g",
+        "gauss",
+        "mpa",
+        "psi",
+        "kn",
+        "c",
+        "f",
+        "h",
+        "s",
+    }
+)
+
 Row = tuple[int, list[str]]
 
 _renames: ContextVar[Mapping[str, str] | None] = ContextVar("renames", default=None)
@@ -156,10 +180,22 @@ def read_table(path: Path, is_header: Callable[[Sequence[str]], bool], expected:
                     break
                 keys = [renames.get(key, key) for key in map(column_key, cells)]
                 if is_header(keys):
-                    return Table(path, cells, keys, rows, separator)
+                    below = next(rows, (line, list[str]()))
+                    if (with_units := _with_units(keys, below[1])) and is_header(with_units):
+                        return Table(path, cells, with_units, rows, separator)
+                    return Table(path, cells, keys, itertools.chain([below], rows), separator)
         except csv.Error as error:
             raise InputError(f"{path} is not a readable table: {error}") from error
     raise HeaderNotFoundError(path, expected)
+
+
+def _with_units(keys: Sequence[str], cells: Sequence[str]) -> list[str] | None:
+    """The keys with their units, if the row under the titles holds units and nothing else."""
+    units = [column_key(cell) for cell in cells] + [""] * (len(keys) - len(cells))
+    if not any(units) or not _UNITS.issuperset(filter(None, units)):
+        return None
+    pairs = zip(keys, units, strict=False)
+    return [key if not unit or key.endswith(f"_{unit}") else f"{key}_{unit}" for key, unit in pairs]
 
 
 @contextmanager
