@@ -9,7 +9,7 @@ from rebarlab_analysis.emad.detector import Peak
 from rebarlab_analysis.emad.examination import Examined
 from rebarlab_analysis.emad.signatures import ASIDES
 
-LEAST_OWN_SHARE = 0.35
+LEAST_OWN_SHARE = 0.5
 
 
 class Located(NamedTuple):

@@ -17,7 +17,7 @@ LEAST_PART = 0.5
 _INSETS_MM = np.arange(-120.0, 281.0, 20.0)
 _TAPERS_MM = (10.0, 35.0, 65.0, 110.0)
 _BARS_BESIDE = ((0, 0), (1, 1), (5, 5), *((few, 7) for few in range(3)), *((7, few) for few in range(3)))
-_TRIAL_COVERS_MM = np.geomspace(20, 340, 15)
+_TRIAL_COVERS_MM = np.geomspace(20, 320, 16)
 
 
 class Pole(NamedTuple):

@@ -16,6 +16,13 @@ from rebarlab_analysis.emad.poles import left_out
 MAP_STEP_SAMPLES, MOST_MAP_POINTS = 5, 400
 MOST_NAMED_LINES = 12
 BORDERLINE = 0.1  # below the threshold
+FEWEST_COMPARED = 3
+
+UNCONFIRMED = Flag(
+    "magnetisation_unconfirmed",
+    "At this cover the bars beside it could hide that a bar was not magnetised. It takes three lines "
+    "with known covers to tell.",
+)
 
 
 class Judged(NamedTuple):
@@ -34,6 +41,11 @@ class Judged(NamedTuple):
     def is_judged(self) -> bool:
         return not {NOT_MAGNETISED, TOO_SHORT} & set(self.doubts)
 
+    @property
+    def is_masked(self) -> bool:
+        """Whether its end poles might be those of the bars beside it."""
+        return self.examined.cover_mm > self.examined.line.spacing_mm / 2
+
 
 def assess_line(line: Judged, mesh: Mesh, threshold: float) -> Assessment:
     line = _with_borderline(line, line.reading.peaks, mesh, threshold)
@@ -42,12 +54,15 @@ def assess_line(line: Judged, mesh: Mesh, threshold: float) -> Assessment:
     extent = f"Judged from {first_mm:.0f} to {last_mm:.0f} mm: the end poles hide the rest."
     confirmed = sum(mark.is_broken for mark in mesh.marks if mark.line == line.number)
     doubt = "The line cannot be called clean." if line.is_judged else "The line is not judged."
+    if not line.doubts:
+        is_open = line.is_masked and not findings
+        doubt = "No break found, but only the mesh's result shows that this bar was magnetised." * is_open
     return Assessment(
         values={},
         flags=(*line.doubts, *line.notes),
         findings=findings,
         tables=(_lines_table([line]),),
-        verdict=_verdict(findings, confirmed, doubt if line.doubts else "", extent if line.is_judged else ""),
+        verdict=_verdict(findings, confirmed, doubt, extent if line.is_judged else ""),
     )
 
 
@@ -90,11 +105,18 @@ def assess_mesh(lines: Sequence[Judged], mesh: Mesh, planned: int, threshold: fl
 
 def _with_missed_bars(lines: list[Judged]) -> list[Judged]:
     """Only whole lines of known cover can be compared."""
-    whole = [line for line in lines if line.examined.line.cover_mm and not line.examined.line.gaps]
-    whole = [line for line in whole if line.is_judged and not line.doubts]
-    missed = left_out([line.examined.line for line in whole]) if len(whole) > 2 else [False] * len(whole)
-    numbers = {line.number for line, is_missed in zip(whole, missed, strict=True) if is_missed}
-    return [line._replace(doubts=(NOT_MAGNETISED,)) if line.number in numbers else line for line in lines]
+    whole = [line for line in lines if line.examined.line.cover_mm and not line.doubts]
+    whole = whole if len(whole) >= FEWEST_COMPARED else []
+    missed = left_out([line.examined.line for line in whole]) if whole else []
+    is_missed = dict(zip((line.number for line in whole), missed, strict=True))
+    checked = []
+    for line in lines:
+        if is_missed.get(line.number):
+            line = line._replace(doubts=(NOT_MAGNETISED,))
+        elif line.number not in is_missed and line.is_masked and not line.doubts:
+            line = line._replace(doubts=(UNCONFIRMED,))
+        checked.append(line)
+    return checked
 
 
 def _with_borderline(line: Judged, peaks: Sequence[Peak], mesh: Mesh, threshold: float) -> Judged:

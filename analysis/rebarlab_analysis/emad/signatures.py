@@ -65,7 +65,8 @@ class Filters:
         self._toeplitz = np.subtract.outer(np.arange(count), np.arange(count)) + count - 1
         self.whiten = np.linalg.inv(np.linalg.cholesky(self._background(count, spacing_mm, noise)))
         whiten = self.whiten.astype(np.float32)
-        shapes = np.array([self._dip(bar * spacing_mm, width_mm) for bar, width_mm in KINDS], np.float32)
+        kinds = KINDS if has_by else KINDS[:OWN_KINDS]  # only By tells a bar from its neighbour
+        shapes = np.array([self._dip(bar * spacing_mm, width_mm) for bar, width_mm in kinds], np.float32)
         atoms = (shapes[:, :, self._toeplitz.T] @ whiten.T).transpose(0, 2, 1, 3).reshape(-1, 3 * count)
         self.norms = np.sqrt(np.einsum("ij,ij->i", atoms, atoms))
         self.atoms = atoms / self.norms[:, None]

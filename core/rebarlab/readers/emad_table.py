@@ -1,7 +1,6 @@
 """EMAD lines saved as tables, the table that lists such files, and a covermeter's readings by line."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
@@ -171,16 +170,21 @@ def _breaks_mm(table: Table) -> list[list[float]] | None:
 
 
 def _mesh_names(table: Table, lines: Sequence[int], covers_mm: FloatArray) -> list[str]:
-    """A mesh whose lines are all listed at each of several covers is a specimen for each cover."""
+    """A mesh whose lines are listed again at each of several covers is a specimen for each cover."""
     column = next((key for key in ("specimen", "mesh") if key in table.columns), None)
     own = table.path.resolve().parent.name if table.path.stem.casefold() == "lines" else table.path.stem
     names = table.texts(column, required=True) if column else [own] * len(table)
     spelling = {name.casefold(): name[: MAX_NAME_LENGTH - 20].strip() for name in reversed(names)}
     names = [spelling[name.casefold()] for name in names]
-    taken, levels = Counter(zip(names, lines, strict=True)), set(zip(names, covers_mm.tolist(), strict=True))
-    level_counts = Counter(name for name, _ in levels)
-    most = {name: max(count for (own, _), count in taken.items() if own == name) for name in level_counts}
+    lines_at: dict[str, dict[float, set[int]]] = {}
+    for name, line, cover_mm in zip(names, lines, np.nan_to_num(covers_mm).tolist(), strict=True):
+        lines_at.setdefault(name, {}).setdefault(cover_mm, set()).add(line)
+    split = {
+        name
+        for name, levels in lines_at.items()
+        if len(levels) > 1 and 2 * min(map(len, levels.values())) > len(set.union(*levels.values()))
+    }
     return [
-        f"{name}, cover {cover_mm:g} mm" if 1 < level_counts[name] <= most[name] and cover_mm > 0 else name
+        f"{name}, cover {cover_mm:g} mm" if name in split and cover_mm > 0 else name
         for name, cover_mm in zip(names, covers_mm, strict=True)
     ]

@@ -16,7 +16,7 @@ Singles = NDArray[np.float32]
 ADAPTATION_RATE = 0.1
 ADAPTED_SPREAD = 0.5
 ADAPTATION_LINES = 16
-_STEPS_AT_ONCE = 16  # their states stay in the processor's cache
+_STEPS_AT_ONCE = 10  # their states stay in the processor's cache
 _LINES_AT_ONCE = 128
 
 ACTIVATIONS: dict[Activation, Callable[[Singles, Singles], object]] = {
