@@ -1,0 +1,148 @@
+"""The shipped detector on simulated meshes whose breaks are known."""
+
+import numpy as np
+import pytest
+from msgspec import structs
+
+from rebarlab.archive import Archive
+from rebarlab.methods import emad
+from rebarlab.scan import Scan
+from rebarlab.subject.mesh import Mark
+from rebarlab_sim.emad.mesh import Flaw, MagnetisedMesh
+from rebarlab_sim.emad.probe import random_probe
+from rebarlab_sim.emad.surveys import PAPER_COVERS_MM, survey
+from rebarlab_workflows.analysis import analyze
+
+BREAK = Flaw(2, 1700, 0.6, 70)
+
+
+def surveyed(cover_mm, *flaws, alternate=False, **mesh):
+    mesh = MagnetisedMesh(**{"bars": 6, "seed": 777, "flaws": flaws} | mesh)
+    return survey("Deck", mesh, random_probe(777), cover_mm, alternate=alternate)
+
+
+def places(result):
+    return [(one.details["line"], pytest.approx(one.position_mm, abs=50)) for one in result.findings]
+
+
+def codes(result):
+    return {flag.code for flag in result.flags} - {"simulated_model"}
+
+
+def edited(archive, edit):
+    for scan in archive.scans:
+        edit(scan.points)
+    return archive
+
+
+def with_mesh(archive, **changes):
+    specimen = archive.subjects["Deck"]
+    mesh = structs.replace(specimen.mesh, **changes)
+    return Archive({"Deck": structs.replace(specimen, mesh=mesh)}, archive.scans)
+
+
+@pytest.mark.parametrize("cover_mm", PAPER_COVERS_MM)
+def test_one_threshold_finds_a_break_once_at_every_cover_and_none_on_a_clean_mesh(cover_mm):
+    analysis = analyze(with_mesh(surveyed(cover_mm, BREAK, alternate=True), known_breaks=None))
+    assert places(analysis.subjects[0]) == [(3, 1700)]
+    assert [len(result.findings) for result in analysis.scans] == [0, 0, 1, 0, 0, 0]
+    assert analysis.subjects[0].findings[0].details["lost_length_mm"] == pytest.approx(0.6 * 70, rel=0.35)
+    clean = analyze(surveyed(cover_mm)).subjects[0]
+    assert (clean.findings, clean.verdict.outcome) == ((), "pass")
+    assert "at each end" in clean.verdict.reason
+    assert [flag.code for flag in clean.flags] == ["simulated_model"]
+
+
+@pytest.mark.parametrize("bars", [(2, 3), (1, 2, 3), (1, 3)])
+@pytest.mark.parametrize("cover_mm", [85, 205])
+def test_broken_bars_side_by_side_are_each_listed(bars, cover_mm):
+    result = analyze(surveyed(cover_mm, *(BREAK._replace(bar=bar) for bar in bars))).subjects[0]
+    assert places(result) == [(bar + 1, 1700) for bar in bars]
+
+
+def test_without_by_a_deep_break_shows_on_three_lines_and_the_mesh_lists_it_once():
+    archive = surveyed(251, BREAK._replace(dip=0.9, width_mm=140))
+    analysis = analyze(edited(archive, lambda points: points["field"][:, 1].fill(np.nan)))
+    assert sum(len(result.findings) for result in analysis.scans) >= 3
+    assert places(analysis.subjects[0]) == [(3, 1700)]
+    assert {"2", "4"} <= set(analysis.subjects[0].findings[0].details["also_on_lines"].split(", "))
+
+
+@pytest.mark.parametrize("cover_mm", [42.5, 165, 289])
+def test_an_unknown_cover_is_estimated_and_flagged(cover_mm):
+    result = analyze(edited(surveyed(cover_mm, BREAK), lambda points: points["cover"].fill(np.nan))).scans[2]
+    assert (places(result), codes(result)) == ([(3, 1700)], {"cover_estimated"})
+
+
+@pytest.mark.parametrize("remanence_t", [-0.2, 0.05, 0.8])
+def test_neither_the_magnets_strength_nor_its_direction_matters(remanence_t):
+    assert places(analyze(surveyed(85, BREAK, remanence_t=remanence_t)).subjects[0]) == [(3, 1700)]
+
+
+@pytest.mark.parametrize("cover_mm", [42.5, 289])
+def test_what_was_not_magnetised_is_not_judged(cover_mm):
+    analysis = analyze(surveyed(cover_mm, BREAK, unmagnetised=tuple(range(6))))
+    for result in (*analysis.scans, *analysis.subjects):
+        assert (result.findings, result.verdict.outcome, codes(result)) == (
+            (),
+            "undecided",
+            {"not_magnetised"},
+        )
+    (one_missed,) = (analysis := analyze(surveyed(cover_mm, BREAK, unmagnetised=(2,)))).subjects
+    assert one_missed.verdict.outcome == analysis.scans[2].verdict.outcome == "undecided"
+    assert "Line 3. Not judged" in str(one_missed.flags)
+
+
+@pytest.mark.parametrize(
+    ("edit", "code"),
+    [
+        (lambda points: points["field"][300:340].fill(np.nan), "gaps"),
+        (lambda points: points["field"].fill(np.nan), "no_readings"),
+        (lambda points: points["cover"][400:].fill(200), "cover_varies"),
+        (lambda points: points["cover"].fill(12), "out_of_range"),
+    ],
+)
+def test_a_spoilt_line_is_never_called_clean(edit, code):
+    result = analyze(edited(surveyed(85, bars=1), edit)).scans[0]
+    assert code in codes(result)
+    assert result.verdict.outcome != "pass"
+
+
+def test_a_short_a_cut_and_a_noisy_line_are_not_called_clean():
+    assert codes(analyze(surveyed(85, length_mm=700)).scans[0]) == {"too_short"}
+    assert "noisy" in codes(analyze(surveyed(289, remanence_t=0.022)).scans[2])
+    archive = surveyed(85, bars=1)
+    archive.scans[0] = Scan(archive.scans[0].info, archive.scans[0].setup, archive.scans[0].points[:500])
+    assert codes(analyze(archive).scans[0]) == {"ended_early"}
+
+
+def test_two_deep_lines_cannot_show_that_their_bars_were_magnetised():
+    assert codes(analyze(surveyed(205, bars=2)).subjects[0]) == {"magnetisation_unconfirmed"}
+
+
+def test_a_glitch_of_one_sample_is_no_break():
+    result = analyze(edited(surveyed(42.5, bars=1), lambda points: points["field"][400].fill(700))).scans[0]
+    assert result.verdict.outcome == "pass"
+
+
+def test_every_break_of_a_long_line_is_listed_once():
+    flaws = [BREAK._replace(bar=0, position_mm=mm) for mm in range(1000, 19_500, 730)]
+    result = analyze(surveyed(50, *flaws, bars=1, length_mm=20_000)).scans[0]
+    assert places(result) == [(1, flaw.position_mm) for flaw in flaws]
+
+
+def test_the_latest_scan_of_a_line_stands_and_missing_lines_are_not_clean():
+    archive = surveyed(85, BREAK)
+    archive.scans.append(surveyed(85).scans[2])
+    assert analyze(archive).subjects[0].verdict.outcome == "pass"
+    del archive.scans[0]
+    result = analyze(archive).subjects[0]
+    assert (result.verdict.outcome, codes(result)) == ("undecided", {"survey_incomplete"})
+    assert [c.name for c in result.curves if c.group == emad.SCORE_CURVES] == list("23456")
+
+
+def test_marks_decide_the_verdict():
+    dismissed = analyze(with_mesh(surveyed(85, BREAK), marks=(Mark(3, 1690, False),))).subjects[0]
+    assert ([one.kind for one in dismissed.findings], dismissed.verdict.outcome) == (["dismissed"], "pass")
+    missed = analyze(with_mesh(surveyed(85), marks=(Mark(3, 100, True),))).subjects[0]
+    assert missed.verdict.outcome == "fail"
