@@ -1,6 +1,7 @@
 """Printing a job as it runs."""
 
 import sys
+from contextlib import suppress
 
 import msgspec
 
@@ -33,12 +34,27 @@ def print_job(
         else:
             words.print(event)
         if isinstance(event, JobChanged) and event.job.state is JobState.ASKING:
-            if not answers_prompts:
-                print(f"{event.job.message}, then press Enter.", file=sys.stderr)
-            if answers_prompts or sys.stdin.readline():  # with no terminal, `rebarlab resume` answers
+            if answers_prompts:
                 client.answer(job.id)
+            else:
+                _ask(client, event.job)
     if not as_json:
         words.finish()
+
+
+def _ask(client: Client, job: Job) -> None:
+    question = job.question
+    otherwise = f" for {question.default:g} {question.unit}, or type the true value" if question else ""
+    print(f"{job.message}, then press Enter{otherwise}.", file=sys.stderr)
+    while line := sys.stdin.readline():  # with no terminal, `rebarlab resume` answers
+        if question is None or not line.strip():
+            client.answer(job.id)
+            return
+        with suppress(ValueError):
+            if question.low <= (number := float(line)) <= question.high:
+                client.answer(job.id, number)
+                return
+        print(f"Type a number from {question.low:g} to {question.high:g}, such as 12.5.", file=sys.stderr)
 
 
 def _print_event(client: Client, event: Event) -> None:

@@ -92,9 +92,9 @@ class Client:
         """Go on after the last stored point. This lets the stage home and move again after a fault."""
         self._ask(messages.Resume(job))
 
-    def answer(self, job: int) -> None:
-        """Confirm the prompt that the job is waiting at."""
-        self._ask(messages.Answer(job))
+    def answer(self, job: int, number: float | None = None) -> None:
+        """Confirm the prompt that the job is waiting at. `number` replaces its question's default."""
+        self._ask(messages.Answer(job, number))
 
     def stop(self, job: int) -> None:
         """End a job for good, at once. Its points are kept."""

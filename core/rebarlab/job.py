@@ -28,6 +28,15 @@ class Progress(Struct, frozen=True):
     seconds_left: float
 
 
+class Question(Struct, frozen=True):
+    """A prompt that takes a number. Confirming it without one gives `default`."""
+
+    unit: str
+    default: float
+    low: float
+    high: float
+
+
 class Job(Struct, frozen=True, kw_only=True):
     """`fault` tells that a crash or a failure paused it, and `stage_lost` that the stage must home again.
 
@@ -48,3 +57,4 @@ class Job(Struct, frozen=True, kw_only=True):
     next_at: Moment | None = None
     rank: float = 0.0
     planned_scans: int = 1
+    question: Question | None = None

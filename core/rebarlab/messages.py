@@ -58,6 +58,7 @@ class Answer(_Message, frozen=True):
     """Confirms a prompt. Unlike Resume, it never restarts a job that a fault or a person paused."""
 
     job: int
+    number: float | None = None
 
 
 class Stop(_Message, frozen=True):

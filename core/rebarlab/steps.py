@@ -1,12 +1,14 @@
 """The steps that protocols expand to. They describe and do no I/O; the daemon carries them out."""
 
 import math
-from typing import ClassVar
+from typing import Any, ClassVar
 
+import numpy as np
 from msgspec import Struct
 
 from rebarlab.geometry import Position
 from rebarlab.hmc5883l import SAMPLE_RATE_HZ, STREAM_RATE_HZ
+from rebarlab.job import Question
 from rebarlab.scan import Moment
 
 
@@ -47,6 +49,13 @@ class Prompt(Struct, frozen=True):
     text: str
 
 
+class AskNumber(Prompt, frozen=True):
+    """The answer fills `column` in the scan's next point."""
+
+    question: Question
+    column: str
+
+
 class Measure(Struct, frozen=True):
     """A step that gives points: exactly one, unless it is a Stream."""
 
@@ -56,6 +65,13 @@ class Measure(Struct, frozen=True):
 
     @property
     def seconds(self) -> float:
+        raise NotImplementedError
+
+
+class Increment(Measure, frozen=True):
+    """A measurement that counts from the last point of the job's latest complete scan."""
+
+    def added_to(self, earlier: np.void, values: dict[str, Any]) -> dict[str, Any]:
         raise NotImplementedError
 
 

@@ -36,6 +36,7 @@ class Control:
         self.halt = Event()
         self._wish = Wish.GO
         self._is_answered = False
+        self._number: float | None = None
         self._changed = Condition()
 
     @property
@@ -51,9 +52,9 @@ class Control:
                 self.halt.set()
             self._changed.notify_all()
 
-    def answer(self) -> None:
+    def answer(self, number: float | None = None) -> None:
         with self._changed:
-            self._is_answered = True
+            self._is_answered, self._number = True, number
             self._changed.notify_all()
 
     def check(self) -> None:
@@ -65,8 +66,9 @@ class Control:
             self._changed.wait_for(lambda: self._wish is not Wish.GO, seconds)
             self.check()
 
-    def await_answer(self) -> None:
+    def await_answer(self) -> float | None:
         with self._changed:
             self._changed.wait_for(lambda: self._is_answered or self._wish is not Wish.GO)
             self._is_answered = False
             self.check()
+            return self._number

@@ -176,12 +176,19 @@ class Engine:
                 self._update(entry, state=JobState.QUEUED, message="", fault=False, stage_lost=False)
                 self._schedule()
 
-    def answer(self, campaign: Campaign, job: int) -> None:
+    def answer(self, campaign: Campaign, job: int, number: float | None = None) -> None:
         with self._lock:
             entry = self._find(campaign, job)
             if entry.runner is None or entry.job.state is not JobState.ASKING:
                 raise RefusedError(f"job {job} is not waiting for an answer")
-            entry.runner.control.answer()
+            if number is not None:
+                if (question := entry.job.question) is None:
+                    raise RefusedError(f"job {job} is not asking for a number")
+                if not question.low <= number <= question.high:
+                    raise RefusedError(
+                        f"give a number from {question.low:g} to {question.high:g} {question.unit}"
+                    )
+            entry.runner.control.answer(number)
 
     def stop(self, campaign: Campaign, job: int) -> None:
         with self._lock:

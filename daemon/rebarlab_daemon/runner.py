@@ -11,7 +11,8 @@ from rebarlab.arrays import Points
 from rebarlab.job import Job, JobState, Progress
 from rebarlab.plan import Plan, ScanPlan
 from rebarlab.scan import Instrument, ScanInfo, ScanState
-from rebarlab.steps import Measure, Move, Prompt, StageStream, Step, Stream, Wait
+from rebarlab.steps import AskNumber, Increment, Measure, Move, Prompt, StageStream, Step, Stream, Wait
+from rebarlab.store import load_scan
 from rebarlab_daemon.burst import Burst
 from rebarlab_daemon.campaign import Campaign, OpenScan, Order, new_scan_id
 from rebarlab_daemon.clock import Clock
@@ -51,6 +52,7 @@ class Runner:
         self._is_moving = False
         self._is_streaming = False
         self._retry_s = FIRST_RETRY_S
+        self._typed: dict[str, float] = {}
         self._job = job
         self._order = order
         self._plan = plan
@@ -191,6 +193,10 @@ class Runner:
             burst.flush()
 
     def _commit(self, scan: OpenScan, index: int, values: Batch, count: int, number: int) -> None:
+        values, self._typed = values | self._typed, {}
+        if isinstance(step, Increment):
+            done = [i for i in self._campaign.scans_of_job(self._job.id) if i.state is ScanState.COMPLETE]
+            values = step.added_to(load_scan(self._campaign, done[-1]).points[-1], values)
         self._estimate.note_point(index, number)
         progress = self._estimate.progress(index, number + 1, scan.info.points + count)
         self._campaign.append_points(scan, _filled(scan, values, count), progress)
@@ -219,8 +225,13 @@ class Runner:
                 self._move(step)
             case Wait(seconds=seconds):
                 self.control.sleep(seconds / self.clock.speed)
+            case AskNumber(text=text, question=question, column=column):
+                self._report(state=JobState.ASKING, message=text, question=question)
+                number = self.control.await_answer()
+                self._typed[column] = question.default if number is None else number
+                self._report(state=JobState.RUNNING, message="", question=None)
             case Prompt(text=text):
-                self._report(state=JobState.ASKING, message=text)
+                self._report(state=JobState.ASKING, message=text, question=None)
                 self.control.await_answer()
                 self._report(state=JobState.RUNNING, message="")
 

@@ -196,7 +196,7 @@ class Server:
             case messages.Resume():
                 engine.resume(campaign, command.job)
             case messages.Answer():
-                engine.answer(campaign, command.job)
+                engine.answer(campaign, command.job, command.number)
             case messages.Stop() if not braked:
                 engine.stop(campaign, command.job)
             case messages.StopMotion():

@@ -3,6 +3,7 @@
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import (
+    QDoubleSpinBox,
     QHBoxLayout,
     QLineEdit,
     QProgressBar,
@@ -14,6 +15,7 @@ from PySide6.QtWidgets import (
 
 from rebarlab.job import Job, JobState
 from rebarlab_gui.link import Lane
+from rebarlab_gui.protocol_form import number_box
 from rebarlab_gui.session import Session
 from rebarlab_gui.widgets import Card, button, confirms, label, set_role, show_text
 from rebarlab_workflows.display import progress_text
@@ -53,10 +55,27 @@ class JobRow(Card):
         self.barcode.setFixedWidth(170)
         self.barcode.returnPressed.connect(self._read_barcode)
         self._wrong_label = ""
-        prompt = QHBoxLayout()
-        prompt.addWidget(self.message, 1)
-        prompt.addWidget(self.barcode)
-        self.column.addLayout(prompt)
+        self.number: QDoubleSpinBox | None = None
+        self._asked: object = None
+        self._prompt = QHBoxLayout()
+        self._prompt.addWidget(self.message, 1)
+        self._prompt.addWidget(self.barcode)
+        self.column.addLayout(self._prompt)
+
+    def _show_question(self, job: Job) -> None:
+        question = job.question if job.state is JobState.ASKING else None
+        if self._asked == (question, job.message):  # what is being typed must stay
+            return
+        self._asked = question, job.message
+        if self.number is not None:
+            self.number.hide()
+            self.number.deleteLater()
+        self.number = None
+        if question is not None:
+            self.number = number_box(question.low, question.high, question.unit)
+            self.number.setValue(question.default)
+            self.number.lineEdit().returnPressed.connect(self.go_button.click)
+            self._prompt.addWidget(self.number)
 
     def _read_barcode(self) -> None:
         scanned = self.barcode.text().strip()
@@ -74,6 +93,7 @@ class JobRow(Card):
 
     def show_job(self, job: Job) -> None:
         self.job = job
+        self._show_question(job)
         is_running = job.state is JobState.RUNNING
         doing = job.message if is_running and job.message else job.state.replace("asking", "waiting for you")
         self.title.setText(f"Job {job.id}  ·  {job.subject}  ·  {doing}")
@@ -81,7 +101,9 @@ class JobRow(Card):
         self.bar.setMaximum(job.progress.planned_points)
         self.bar.setValue(job.progress.points)
         role = "problem" if job.fault else "muted" if job.state is JobState.QUEUED else "caution"
-        self.barcode.setVisible(job.state is JobState.ASKING and job.subject in job.message)
+        self.barcode.setVisible(
+            job.state is JobState.ASKING and not job.question and job.subject in job.message
+        )
         warning = "" if self.barcode.isHidden() else self._wrong_label
         message = "" if is_running and not job.fault else job.message[:1].upper() + job.message[1:]
         show_text(self.message, warning + message, "problem" if warning else role)
@@ -118,7 +140,9 @@ class JobPanel(QScrollArea):
         if command == "stop" and not job.moves_stage and not confirms(self, "Stop the job", question):
             return
         lane: Lane = "stop" if command == "stop" else "control"
-        self._session.link.call(lane, lambda client: getattr(client, command)(job.id))
+        box = self.rows[job.id].number if command == "answer" else None
+        typed = () if box is None else (box.value(),)
+        self._session.link.call(lane, lambda client: getattr(client, command)(job.id, *typed))
         if command in ("resume", "answer"):
             self._session.follow(job.id)
 
