@@ -1,0 +1,73 @@
+"""Distributed fibre strain: a point is one reading of the whole fibre, and a load step is one scan."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rebarlab.layout import Axis, Column, Layout
+from rebarlab.scan import Scan
+
+METHOD = "fibre"
+
+GAUGE_LENGTH = "gauge_length_mm"
+"""Condition: the length of fibre that each value averages."""
+
+REFERENCE = "reference"
+"""Condition: true for the reading that later strains count from."""
+
+LEAST_QUALITY = 0.15
+"""Luna's limit: at this spectral shift quality (SSQ) or below, a value is noise."""
+
+STRAIN_UE_PER_GHZ = -6.668
+"""The coefficient in an OBR 4600's own exports, for standard fibre at 1550 nm."""
+
+MAX_SCAN_BYTES = 48 * 2**20
+MAX_GAUGES = 1_000_000
+
+QUALITY = Column("spectral_quality", "", ("position",), "f4")
+STEP_COLUMNS = (
+    QUALITY,
+    Column("step_strain", "microstrain", ("position",), "f4"),
+    Column("step_quality", "", ("position",), "f4"),
+)
+"""The step columns hold what was measured against the reference of the moment."""
+
+
+def layout(positions_mm: Sequence[float], extra: Sequence[Column] = ()) -> Layout:
+    """Positions run along the fibre. `time` counts from 1970 in UTC. An unknown time or load is NaN."""
+    return Layout(
+        along="reading",
+        signals=("strain",),
+        columns=(
+            Column("reading", ""),
+            Column("time", "s"),
+            Column("load", "kN"),
+            Column("strain", "microstrain", ("position",), "f4"),
+            *extra,
+        ),
+        axes=(Axis("position", "mm", tuple(positions_mm)),),
+    )
+
+
+def readings_per_scan(layout: Layout) -> int:
+    return max(1, MAX_SCAN_BYTES // layout.dtype.itemsize)
+
+
+def accumulated(strain_ue: NDArray[Any], quality: NDArray[Any], earlier: np.void | None) -> dict[str, Any]:
+    """The columns of a reading that was taken against `earlier`, or against the first reference if None.
+
+    A gauge that failed at any step has lost that step's strain for good, so it keeps its worst quality.
+    """
+    return {
+        "strain": strain_ue if earlier is None else earlier["strain"] + strain_ue,
+        QUALITY.name: quality if earlier is None else np.minimum(earlier[QUALITY.name], quality),
+        "step_strain": strain_ue,
+        "step_quality": quality,
+    }
+
+
+def is_load_record(scan: Scan) -> bool:
+    """An imported table of loads, which has no strain."""
+    return not scan.has("strain")

@@ -1,0 +1,148 @@
+"""A simply supported reinforced concrete beam, and where its sensing fibre runs."""
+
+import enum
+import itertools
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from msgspec import Meta
+
+from rebarlab.arrays import FloatArray
+from rebarlab.errors import InputError
+from rebarlab.scan import Moment
+from rebarlab.subject.base import MAX_NAME_LENGTH, Record, SubjectBase
+
+STEEL_MODULUS_MPA = 200_000.0
+SECTION_FIELDS = ("width_mm", "depth_mm", "span_mm", "cover_mm", "bars", "bar_diameter_mm", "strength_mpa")
+
+AlongFibre = Annotated[float, Meta(ge=0, le=2e6)]
+Diameter = Annotated[float, Meta(ge=4, le=60)]
+
+
+class Place(enum.StrEnum):
+    BOTTOM = "bottom"
+    SIDE = "side"
+    REBAR = "rebar"
+    LOOSE = "loose"  # not bonded, so it feels only temperature
+
+
+class Stretch(Record, frozen=True):
+    """A length of the fibre. Its start lies `beam_from_mm` from the left support.
+
+    From there it runs to the right, unless it `is_reversed`. A side stretch is `height_mm` above the soffit.
+    """
+
+    name: Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
+    place: Place
+    fibre_from_mm: AlongFibre
+    fibre_to_mm: AlongFibre
+    beam_from_mm: Annotated[float, Meta(ge=-1e5, le=1e5)] = 0.0
+    is_reversed: bool = False
+    height_mm: Annotated[float, Meta(ge=0, le=5000)] = 25.0
+
+    def __post_init__(self) -> None:
+        if self.fibre_to_mm <= self.fibre_from_mm:
+            raise ValueError(f"the stretch {self.name} must end further along the fibre than it begins")
+
+    @property
+    def above_soffit_mm(self) -> float:
+        return self.height_mm if self.place is Place.SIDE else 0.0
+
+    def on_beam_mm(self, fibre_mm: FloatArray) -> FloatArray:
+        return self.beam_from_mm + (fibre_mm - self.fibre_from_mm) * (-1 if self.is_reversed else 1)
+
+
+class PointLoad(Record, frozen=True):
+    """From the left support. The total load is split in proportion to the shares."""
+
+    position_mm: Annotated[float, Meta(gt=0, le=1e5)]
+    share: Annotated[float, Meta(gt=0, le=1000)] = 1.0
+
+
+class Design(NamedTuple):
+    """A beam of which everything is known."""
+
+    width_mm: float
+    depth_mm: float
+    span_mm: float
+    cover_mm: float
+    bars: int
+    bar_diameter_mm: float
+    strength_mpa: float
+    yield_mpa: float
+    top_area_mm2: float
+    loads: tuple[PointLoad, ...]
+
+    @property
+    def bar_area_mm2(self) -> float:
+        return self.bars * np.pi * self.bar_diameter_mm**2 / 4
+
+    @property
+    def bar_height_mm(self) -> float:
+        return self.cover_mm + self.bar_diameter_mm / 2
+
+    @property
+    def bar_depth_mm(self) -> float:
+        return self.depth_mm - self.bar_height_mm
+
+    @property
+    def yield_strain_ue(self) -> float:
+        return self.yield_mpa / STEEL_MODULUS_MPA * 1e6
+
+    def moment_arm_mm(self, x_mm: FloatArray) -> FloatArray:
+        """The bending moment for each unit of total load."""
+        at_mm = np.array([load.position_mm for load in self.loads])[:, None]
+        shares = np.array([load.share for load in self.loads])
+        each = np.minimum(x_mm * (self.span_mm - at_mm), at_mm * (self.span_mm - x_mm)) / self.span_mm
+        return np.asarray(np.maximum(shares @ each / shares.sum(), 0))
+
+
+class Beam(SubjectBase, frozen=True, kw_only=True, tag="beam"):
+    """A rectangular section with one layer of tension bars. `cover_mm` is clear of those bars.
+
+    `strength_mpa` is the concrete's cylinder strength. An imported beam may have nothing but its name.
+    `monitored_from` is when its latest timed job began.
+    """
+
+    width_mm: Annotated[float, Meta(ge=40, le=5000)] | None = None
+    depth_mm: Annotated[float, Meta(ge=60, le=5000)] | None = None
+    span_mm: Annotated[float, Meta(ge=300, le=50_000)] | None = None
+    cover_mm: Annotated[float, Meta(ge=5, le=200)] | None = None
+    bars: Annotated[int, Meta(ge=1, le=100)] | None = None
+    bar_diameter_mm: Diameter | None = None
+    top_bars: Annotated[int, Meta(ge=0, le=100)] = 0
+    top_bar_diameter_mm: Diameter = 12.0
+    strength_mpa: Annotated[float, Meta(ge=10, le=150)] | None = None
+    yield_mpa: Annotated[float, Meta(ge=200, le=800)] = 500.0
+    loads: Annotated[tuple[PointLoad, ...], Meta(max_length=100)] = ()
+    stretches: Annotated[tuple[Stretch, ...], Meta(max_length=100)] = ()
+    monitored_from: Moment | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len({stretch.name for stretch in self.stretches}) != len(self.stretches):
+            raise ValueError("two stretches have one name")
+        ordered = sorted(self.stretches, key=lambda stretch: stretch.fibre_from_mm)
+        for one, other in itertools.pairwise(ordered):
+            if other.fibre_from_mm < one.fibre_to_mm:
+                raise ValueError(f"the stretches {one.name} and {other.name} overlap along the fibre")
+        if self.span_mm and any(load.position_mm >= self.span_mm for load in self.loads):
+            raise ValueError("each load must lie between the supports")
+        if self.depth_mm and (self.cover_mm or 0) + (self.bar_diameter_mm or 0) > self.depth_mm / 2:
+            raise ValueError("the tension bars must lie in the lower half of the section")
+        if self.width_mm and (self.bars or 0) * (self.bar_diameter_mm or 0) >= self.width_mm:
+            raise ValueError("the tension bars do not fit side by side in the width")
+
+    @property
+    def lacks(self) -> list[str]:
+        return [name for name in (*SECTION_FIELDS, "loads") if not getattr(self, name)]
+
+    def design(self) -> Design:
+        if self.lacks:
+            raise InputError(f"the record of the beam {self.name} lacks {', '.join(self.lacks)}")
+        return Design(
+            **{name: getattr(self, name) for name in SECTION_FIELDS},
+            yield_mpa=self.yield_mpa,
+            top_area_mm2=self.top_bars * np.pi * self.top_bar_diameter_mm**2 / 4,
+            loads=self.loads,
+        )
