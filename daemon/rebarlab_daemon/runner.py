@@ -20,7 +20,7 @@ from rebarlab_daemon.control import Control
 from rebarlab_daemon.estimate import Estimate
 from rebarlab_daemon.instruments import Instruments
 from rebarlab_daemon.measure import MEASUREMENTS, STREAMS
-from rebarlab_daemon.measure.base import Batch
+from rebarlab_daemon.measure.base import Batch, Point
 from rebarlab_drivers.errors import InstrumentError
 
 # Look at the wall clock this often, since it can jump, or run on while the computer sleeps.
@@ -184,19 +184,22 @@ class Runner:
                 if isinstance(step, Stream):
                     self._stream(step, scan, index, number)
                 elif isinstance(step, Measure):
-                    self.control.check()
-                    measure = MEASUREMENTS[type(step)]
-                    burst.add(measure(step, self._instruments, self.clock, self.control.halt), number)
+                    burst.add(self._measure(step), number)
                 else:
                     self._do(step)
         finally:
             burst.flush()
 
-    def _commit(self, scan: OpenScan, index: int, values: Batch, count: int, number: int) -> None:
+    def _measure(self, step: Measure) -> Point:
+        self.control.check()
+        values = MEASUREMENTS[type(step)](step, self._instruments, self.clock, self.control.halt)
         values, self._typed = values | self._typed, {}
         if isinstance(step, Increment):
             done = [i for i in self._campaign.scans_of_job(self._job.id) if i.state is ScanState.COMPLETE]
             values = step.added_to(load_scan(self._campaign, done[-1]).points[-1], values)
+        return values
+
+    def _commit(self, scan: OpenScan, index: int, values: Batch, count: int, number: int) -> None:
         self._estimate.note_point(index, number)
         progress = self._estimate.progress(index, number + 1, scan.info.points + count)
         self._campaign.append_points(scan, _filled(scan, values, count), progress)
