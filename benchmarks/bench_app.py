@@ -75,7 +75,8 @@ def live(targets: Targets, folder: Path) -> None:
 
     Thread(target=listen, daemon=True).start()
     first_ms = watch.longest_stall_ms(lambda: window.plot_panel.views)
-    window.plot_panel.findChild(QGraphicsView).viewport().installEventFilter(watch)
+    for view in window.plot_panel.findChildren(QGraphicsView):
+        view.viewport().installEventFilter(watch)
     watch.points_shown = lambda: sum(info.points for info in window.session.catalogue.scans.values())
     stall_ms = watch.longest_stall_ms(
         lambda: len(window.session.catalogue.results) == 3 and not window.job_panel.rows
@@ -146,10 +147,13 @@ def large(targets: Targets, folder: Path) -> None:
         [*REBARLAB_COMMAND, "export", f"--campaign={folder}", f"-o{folder / 'all.h5'}"],
         stdout=subprocess.DEVNULL,
     )
-    _, status, usage = os.wait4(export.pid, 0)
-    assert status == 0
+    peak_mb = 0.0
+    while export.poll() is None:
+        peak_mb = max(peak_mb, export.memory_info().rss / 1e6)
+        time.sleep(0.2)
+    assert export.returncode == 0
     targets.report("10,000 scans: rebarlab export", time.monotonic() - started, "s")
-    targets.report("10,000 scans: its peak memory", usage.ru_maxrss / 1e3, "MB", at_most=400)
+    targets.report("10,000 scans: its peak memory", peak_mb, "MB", at_most=400)
 
 
 if __name__ == "__main__":
@@ -159,7 +163,9 @@ if __name__ == "__main__":
         apply_theme(QApplication([]))
         for part in (live, large):
             campaign = Path(scratch).resolve() / part.__name__
-            part(targets, campaign)
-            with Client(campaign) as client:
-                client.shut_down()
+            try:
+                part(targets, campaign)
+            finally:
+                with Client(campaign) as client:
+                    client.shut_down()
         targets.finish()

@@ -13,7 +13,7 @@ from msgspec import json
 
 from rebarlab.errors import InputError, RebarlabError
 from rebarlab.folders import create_campaign
-from rebarlab.launch import ERROR_PREFIX, BenchChoice, remember_bench
+from rebarlab.launch import DETACHED, ERROR_PREFIX, BenchChoice, remember_bench
 from rebarlab_daemon.bench import Bench, bench_from, load_bench
 from rebarlab_daemon.service import run_daemon
 
@@ -39,9 +39,7 @@ def _simulator(campaign: Path, choice: BenchChoice) -> Iterator[Bench]:
     """Start the simulator's process. The daemon knows it only through the bench file that it prints."""
     command = [sys.executable, "-P", "-m", "rebarlab_sim", str(campaign), json.encode(choice).decode()]
     # In a session of its own: on Ctrl-C, the daemon still needs a stage to halt.
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
-    ) as process:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **DETACHED) as process:
         assert process.stdout is not None
         document = json.decode(process.stdout.readline() or '{"error": "the simulator did not start"}')
         if "error" in document:

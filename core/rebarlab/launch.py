@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -16,6 +17,10 @@ from rebarlab.folders import create_campaign, default_bench_file, is_remote
 REBARLAB_COMMAND = (sys.executable, "-P", "-m", "rebarlab_cli")  # -P: import nothing from the working folder
 ERROR_PREFIX = "rebarlab: "
 IDLE_EXIT_S = 600
+DETACHED: dict[str, Any] = {"start_new_session": True}
+"""For `subprocess.Popen`: Ctrl-C in the terminal, or closing it, must not reach a scan."""
+if sys.platform == "win32":
+    DETACHED = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
 _START_TIMEOUT_S = 60.0
 _CHOICE_FILE = "last-bench.json"
 
@@ -74,7 +79,7 @@ def _start_daemon(campaign: Path, bench: BenchChoice) -> None:
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
-            start_new_session=True,  # Ctrl-C in the terminal, or closing it, must not reach a scan
+            **DETACHED,
         )
     deadline = time.monotonic() + _START_TIMEOUT_S
     while True:

@@ -10,7 +10,7 @@ import zmq
 from rebarlab import keys, messages
 from rebarlab.address import find_daemon
 from rebarlab.client import Client
-from rebarlab.errors import RefusedError
+from rebarlab.errors import NoDaemonError, RefusedError
 from rebarlab.folders import create_campaign
 from rebarlab.follower import NewPoints
 from rebarlab.job import JobState
@@ -139,3 +139,13 @@ def test_one_daemon_keeps_two_campaigns_apart(bench, tmp_path):
         assert (len(second.scans()), len(bench.client.scans())) == (1, 0)
         with pytest.raises(RefusedError, match="no scan"):
             bench.client.setup(second.scans()[0].id)
+
+
+def test_an_oversized_message_drops_its_sender_and_the_scan_goes_on(start_bench, monkeypatch):
+    monkeypatch.setattr(sockets, "MAX_MESSAGE_BYTES", 2**16)
+    client = start_bench(speed=30).client
+    job = client.submit(short_scan(points=30), "P1")
+    with Client(client.campaign, timeout_s=1) as sender, pytest.raises(NoDaemonError):
+        sender.add_photo(bytes(2**18))
+    assert client.add_photo(bytes(2**10))
+    finish(client, job)

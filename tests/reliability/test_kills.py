@@ -18,7 +18,7 @@ from rebarlab.scan import ScanState
 from rebarlab.subject import Specimen
 from rebarlab.transfer import import_archive
 from rebarlab_sim.mfl.scans import simulate_scan
-from tests.benches import finish, job_when, short_scan
+from tests.benches import finish, job_when, protocol, short_scan, wait_for
 from tests.reliability.rig import tampering
 
 # strace counts each kind of call apart. A name that this processor lacks is skipped by its "?".
@@ -138,3 +138,19 @@ def test_random_moments(soak, rig):
             rig.start()
         resume_and_finish(rig, job)
         assert_whole(rig, repeats=12, points=5)
+
+
+def test_sigterm_halts_the_stage_opens_the_multiplexer_and_leaves_both_jobs_resumable(rig):
+    client = rig.start()
+    slow = short_scan(points=2, step_mm=100, speed_mm_s=0.1)  # 1,000 s, which is 2 s here
+    scanning = client.submit(slow, "P1")
+    client.submit(protocol("emi-curing", ages_h=[8760], aperture=5, step_khz=0.35), "A")
+    wait_for(lambda: rig.sim.multiplexer.channel and any(info.points for info in client.scans("P1")))
+    rig.daemon.terminate()
+    assert rig.daemon.wait() == 0
+    assert rig.sim.multiplexer.channel == 0
+    stage, now_s = rig.sim.stage, rig.sim.ports["stage"].now_s()
+    assert stage.position_at(now_s) == stage.position_at(now_s + 2000)
+    assert [job.state is JobState.PAUSED for job in rig.start().jobs()] == [True, False]
+    rig.client.resume(scanning.id)
+    finish(rig.client, scanning)

@@ -15,6 +15,7 @@ from typing import Self
 
 from rebarlab.errors import RebarlabError
 from rebarlab.folders import is_remote
+from rebarlab.launch import DETACHED
 
 LOG_NAME = "analysis.log"
 MARKS = "analysing"
@@ -58,9 +59,7 @@ class AnalysisWorker:
     def _start(self) -> subprocess.Popen[bytes]:
         with (self._campaign / LOG_NAME).open("ab") as log:
             command = [sys.executable, "-P", "-m", "rebarlab_workflows.worker", str(self._campaign)]
-            return subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True
-            )
+            return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log, **DETACHED)
 
 
 def _forgive(campaign: Path, pid: int) -> None:
