@@ -27,7 +27,7 @@ SIMULATED_MODEL = Flag(
 )
 COVER_ESTIMATED = Flag(
     "cover_estimated",
-    "No cover is given, so it was estimated from the end poles. Enter it for a surer result.",
+    "No cover is given, so it was estimated from the line. Enter it for a surer result.",
 )
 ROLLED_BACK = Flag("rolled_back", "The probe rolled backwards. If its wheel slipped, positions are off.")
 

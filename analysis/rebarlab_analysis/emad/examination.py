@@ -7,6 +7,7 @@ import numpy as np
 
 from rebarlab.result import Flag
 from rebarlab_analysis.emad import poles
+from rebarlab_analysis.emad.cover import cover_from_spectrum_mm, estimate_cover_mm
 from rebarlab_analysis.emad.line import Line, Stretch, blind_end_mm
 from rebarlab_analysis.emad.signatures import Signatures, find_signatures
 
@@ -14,6 +15,7 @@ USUAL_MAGNETISATION_UT_MM2 = 2e6  # a 12 mm bar at 0.22 T
 SHORTEST_JUDGED_MM = 100.0
 LARGEST_ERROR_MM = 5.0
 LARGEST_COVER_RATIO = 1.6
+BEYOND_CHANCE = 20.0  # in log-likelihood
 
 NOT_MAGNETISED = Flag(
     "not_magnetised",
@@ -25,6 +27,11 @@ NOISY = Flag(
     "noisy",
     "The line is too noisy for its magnetisation, so a break could be missed. Magnetise the bar again, "
     "move steel and cables away, and redo it.",
+)
+COVER_DOUBTFUL = Flag(
+    "cover_doubtful",
+    "The line has finer detail than steel at this cover can give, so its breaks may be false. "
+    "Check the cover, and look for steel near the surface.",
 )
 COVER_VARIES = Flag(
     "cover_varies",
@@ -66,6 +73,7 @@ class Examined:
         if self.line.covers_mm is not None:
             low_mm, high_mm = np.percentile(self.line.covers_mm, [5, 95])
             flags += [COVER_VARIES] if high_mm > LARGEST_COVER_RATIO * low_mm else []
+            flags += [COVER_DOUBTFUL] if cover_from_spectrum_mm(self.line, BEYOND_CHANCE) < low_mm / 2 else []
         first_mm, last_mm = self.judged_mm
         gaps = [f"{a:.0f} to {b:.0f}" for a, b in self.line.gaps if b > first_mm and a < last_mm]
         length_mm = self.line.place.length_mm or 0
@@ -81,5 +89,5 @@ class Examined:
 
 
 def examine(line: Line) -> Examined:
-    cover_mm = line.cover_mm or poles.estimate_cover_mm(line)
+    cover_mm = line.cover_mm or estimate_cover_mm(line)
     return Examined(line, cover_mm, poles.magnetisation_ut_mm2(line, cover_mm))

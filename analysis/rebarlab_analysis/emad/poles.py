@@ -1,5 +1,6 @@
 """How strongly a bar is magnetised, and which way, from the poles that the magnet left at its ends."""
 
+import itertools
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,11 +14,12 @@ from rebarlab_analysis.emad.line import BAR_RADIUS_MM, Line, rounded
 WEAKEST_UT_MM2 = 1.5e5  # a 12 mm bar at 0.017 T, which the Earth's field alone can induce
 LEAST_EXPLAINED = 0.75
 MODEL_MISFIT = 0.01  # what unequal bars and gains leave unexplained in any case
+AS_GOOD = 1.5  # times the best fit's misfit
 LEAST_PART = 0.5
-_INSETS_MM = np.arange(-120.0, 281.0, 20.0)
-_TAPERS_MM = (10.0, 35.0, 65.0, 110.0)
-_BARS_BESIDE = ((0, 0), (1, 1), (5, 5), *((few, 7) for few in range(3)), *((7, few) for few in range(3)))
-_TRIAL_COVERS_MM = np.geomspace(20, 320, 16)
+_INSETS_MM = np.arange(-80.0, 281.0, 20.0)
+_TAPERS_MM = (10.0, 35.0, 65.0, 100.0, 150.0)
+_CUT_TAPERS_MM = (50.0, 100.0, 160.0, 240.0)
+_BARS_BESIDE = tuple(itertools.product((0, 1, 2, 7), repeat=2))
 
 
 class Pole(NamedTuple):
@@ -43,7 +45,7 @@ def pole_field(along_mm: FloatArray, aside_mm: float, depth_mm: float) -> FloatA
 
 def magnetisation_ut_mm2(line: Line, cover_mm: float) -> float | None:
     """None if neither end shows a pole of this bar's own."""
-    clear = [pole for pole in _end_poles(line, cover_mm, 400 + 2 * cover_mm) if pole.is_clear]
+    clear = [pole for pole in end_poles(line, cover_mm, 400 + 2 * cover_mm) if pole.is_clear]
     if not clear or not all(pole.is_own for pole in clear):
         return None
     strengths = [pole.strength_ut_mm2 for pole in clear]
@@ -72,16 +74,7 @@ def left_out(lines: Sequence[Line]) -> list[bool]:
     return [bool(part < LEAST_PART * np.median(parts)) for part in parts]
 
 
-def estimate_cover_mm(line: Line) -> float:
-    """The cover at which the two end poles fit best. It is rough, since a long taper looks like depth."""
-    misfits = [
-        sum(np.log(1 - pole.explained + 1e-5) for pole in _end_poles(line, cover_mm, 700.0))
-        for cover_mm in _TRIAL_COVERS_MM
-    ]
-    return round(float(_TRIAL_COVERS_MM[np.argmin(misfits)]))
-
-
-def _end_poles(line: Line, cover_mm: float, reach_mm: float) -> list[Pole]:
+def end_poles(line: Line, cover_mm: float, reach_mm: float) -> list[Pole]:
     depth_mm = rounded(cover_mm + BAR_RADIUS_MM, 1.04)
     samples = 3 if depth_mm < 120 else 6
     _, field_ut = line.binned(samples)
@@ -103,8 +96,11 @@ def _fit(field_ut: FloatArray, own: FloatArray, beside: FloatArray, products: Fl
     together = strengths * (on_own + on_beside) / total
     without = np.max(on_beside**2 / np.maximum(beside_beside, 1e-30)) / total
     best = int(np.argmax(together))
+    # At depth a strong, long pole fits like a weak, short one. The weakest makes no break look small.
+    is_as_good = 1 - together <= AS_GOOD * max(1 - together[best], 0.0) + 1e-3
+    strength = strengths[is_as_good][np.argmin(np.abs(strengths[is_as_good]))]
     is_own = 1 - without + MODEL_MISFIT > 0.5 * (1 - together[best])
-    return Pole(float(strengths[best]), min(1.0, float(max(together[best], without))), bool(is_own))
+    return Pole(float(strength), min(1.0, float(max(together[best], without))), bool(is_own))
 
 
 @lru_cache(64)
@@ -112,9 +108,13 @@ def _shapes(
     depth_mm: float, spacing_mm: float, step_mm: float, count: int, has_by: bool
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """The field of the near end, [trial, component and sample], from this bar and from those beside it."""
-    sources_mm = np.arange(-450.0, 620.0, 10.0)
+    sources_mm = np.arange(-550.0, 1000.0, 10.0)
     spread = np.concatenate(
         [np.exp(-0.5 * ((sources_mm - _INSETS_MM[:, None]) / taper_mm) ** 2) for taper_mm in _TAPERS_MM]
+    )
+    beyond_mm = sources_mm - _INSETS_MM[:10, None]  # a bar that is cut off there leaks only behind its end
+    spread = np.vstack(
+        [spread, *((beyond_mm >= 0) * np.exp(-np.abs(beyond_mm) / mm) for mm in _CUT_TAPERS_MM)]
     )
     spread /= -spread.sum(axis=1, keepdims=True)
     along_mm = step_mm * (np.arange(count) + 0.5) - sources_mm[:, None]

@@ -23,7 +23,7 @@ OWN_KINDS = 3
 ASIDES = np.arange(0, 4.1, 0.5)
 RIPPLE_MM_PER_ROOT_MM = 0.07  # a lost length of 1 mm in each 200 mm
 DRIFT_PER_ROOT_MM = 1e-3  # 3% of the flux in a metre
-END_DECAY_MM = 70.0
+END_DECAY_MM = 95.0
 WINDOW, WINDOW_MARGIN_MM = 360, 600.0
 WEAKEST_SIGNIFICANCE = 1.0
 _FLANK = np.linspace(-2.7, 2.7, 13)
@@ -92,7 +92,7 @@ class Filters:
         rows = np.concatenate(ripple + drift)
         power = (np.abs(np.fft.rfft(rows, 4 * count)) ** 2).sum(axis=0) * step_mm / 2
         covariance = np.fft.irfft(power)[np.abs(self._toeplitz - count + 1)]
-        sources_mm = np.arange(-400.0, 700.0, 25.0)
+        sources_mm = np.arange(-400.0, 1000.0, 25.0)
         sizes = np.exp(-np.maximum(sources_mm - 150, 0) / END_DECAY_MM) * 0.3 * depth_mm**2
         along_mm = step_mm * np.arange(count) - sources_mm[:, None]
         ends = np.concatenate(

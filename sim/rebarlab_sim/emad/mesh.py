@@ -27,6 +27,7 @@ class Flaw(NamedTuple):
 class MagnetisedMesh:
     """The magnet's path ends `inset_mm` inside the lines' ends, and the flux dies away over `taper_mm`.
 
+    With `has_cut_ends` the bars themselves end there, so no flux lies beyond.
     `unevenness` is the share by which the flux wanders along a bar. Each of `earlier_cycles`, made in
     other directions, leaves patches in it.
     """
@@ -42,6 +43,7 @@ class MagnetisedMesh:
     ripple_width_mm: float = 35.0
     inset_mm: tuple[float, float] = (40.0, 40.0)
     taper_mm: tuple[float, float] = (60.0, 35.0)
+    has_cut_ends: bool = False
     unevenness: float = 0.01
     earlier_cycles: int = 0
     unmagnetised: tuple[int, ...] = ()
@@ -55,9 +57,10 @@ class MagnetisedMesh:
     def flux_t_mm2(self) -> FloatArray:
         """[bar, cell]"""
         rng, z_mm = np.random.default_rng(self.seed), self.cells_mm
-        rise = np.tanh((z_mm - self.inset_mm[0]) / self.taper_mm[0])
-        fall = np.tanh((self.length_mm - self.inset_mm[1] - z_mm) / self.taper_mm[1])
-        share = (1 + rise) * (1 + fall) / 4 * rng.normal(1, 0.07, (self.bars, 1))
+        inside_mm = np.array([z_mm, self.length_mm - z_mm]) - np.array(self.inset_mm)[:, None]
+        tapers = inside_mm / np.array(self.taper_mm)[:, None]
+        ends = np.tanh(np.maximum(tapers, 0) / 2) if self.has_cut_ends else (1 + np.tanh(tapers)) / 2
+        share = ends.prod(axis=0) * rng.normal(1, 0.07, (self.bars, 1))
         crossings_mm = np.arange(rng.uniform(0, 200), self.length_mm, self.transverse_pitch_mm)
         crossings_mm += rng.normal(0, 4, len(crossings_mm))
         dips = self.ripple * rng.uniform(0.4, 1.6, (self.bars, len(crossings_mm)))
@@ -129,8 +132,9 @@ def random_mesh(seed: int, *, breaks: int = 6, earlier_cycles: int = 0) -> Magne
         ripple=rng.uniform(0.005, 0.035),
         ripple_width_mm=width_mm * rng.uniform(0.3, 1),
         inset_mm=(rng.uniform(-30, 120), rng.uniform(-30, 120)),
-        taper_mm=(rng.uniform(15, 120), rng.uniform(15, 120)),
+        taper_mm=(rng.uniform(15, 170), rng.uniform(15, 170)),
         unevenness=rng.uniform(0, 0.025),
+        has_cut_ends=bool(rng.integers(2)),
         earlier_cycles=earlier_cycles,
         seed=seed,
     )

@@ -120,6 +120,18 @@ def test_two_deep_lines_cannot_show_that_their_bars_were_magnetised():
     assert codes(analyze(surveyed(205, bars=2)).subjects[0]) == {"magnetisation_unconfirmed"}
 
 
+def test_a_cover_that_is_far_too_deep_is_doubted():
+    archive = edited(surveyed(42.5, BREAK), lambda points: points["cover"].fill(200))
+    assert "cover_doubtful" in codes(analyze(archive).scans[2])
+
+
+def test_long_tapers_at_cut_ends_are_not_taken_for_depth():
+    archive = surveyed(42.5, BREAK, has_cut_ends=True, taper_mm=(170, 170))
+    result = analyze(edited(archive, lambda points: points["cover"].fill(np.nan))).subjects[0]
+    assert places(result) == [(3, 1700)]
+    assert max(row[1] for row in result.tables[0].rows) < 80
+
+
 def test_a_glitch_of_one_sample_is_no_break():
     result = analyze(edited(surveyed(42.5, bars=1), lambda points: points["field"][400].fill(700))).scans[0]
     assert result.verdict.outcome == "pass"
