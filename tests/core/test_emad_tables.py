@@ -70,6 +70,8 @@ def test_a_mesh_at_two_covers_is_two_specimens_and_a_redone_line_is_not(listed):
         ("file,line,cover\na.csv,1,4", "with its unit"),
         ("file,line,direction\na.csv,1,north", "forward or reverse"),
         ("file;line;breaks_mm\na.csv;1;1,705", "write positions"),
+        ("file;line;breaks_mm\na.csv;1;1.705", "write positions"),
+        ("file;line;breaks_mm\na.csv;1;1 705", "write positions"),
     ],
 )
 def test_a_bad_list_is_refused_with_its_cause(listed, text, cause):
