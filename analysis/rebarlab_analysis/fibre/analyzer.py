@@ -1,0 +1,157 @@
+"""Each scan's cracks and rebar strain, and the beam's over all of them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rebarlab.methods import fibre
+from rebarlab.result import Assessment, Cell, Curve, Description, Finding, Flag, ModelCard, Table
+from rebarlab.scan import Scan
+from rebarlab.subject import Beam, Subject
+from rebarlab_analysis.fibre import history, rebar
+from rebarlab_analysis.fibre.cleaning import bridged
+from rebarlab_analysis.fibre.condensing import judged_readings
+from rebarlab_analysis.fibre.cracks import Crack, find_cracks
+from rebarlab_analysis.fibre.model import DEFAULT, Model
+from rebarlab_analysis.fibre.profile import Profile, Reading, reading_of
+from rebarlab_analysis.model_file import ModelFile, load_model
+
+MAP_CELLS = 300
+MAX_LISTED = 200
+UNMAPPED = Flag(
+    "unmapped",
+    "The beam has no stretches on record. Positions run along the fibre, and a peak is a crack only where "
+    "the fibre is glued to concrete.",
+)
+
+
+def load(model: ModelFile | None) -> "FibreAnalyzer":
+    return FibreAnalyzer(Model(model or load_model(DEFAULT)))
+
+
+def describe(model: ModelFile) -> Description:
+    return Description(Model(model).settings.tables)
+
+
+class FibreAnalyzer:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    @property
+    def card(self) -> ModelCard:
+        return self._model.card
+
+    def warm_up(self) -> None:
+        pass
+
+    def assess_scans(
+        self, subject: Subject, scans: Sequence[Scan], wanted: Sequence[Scan]
+    ) -> list[Assessment]:
+        assert isinstance(subject, Beam)
+        return [self._assess_scan(subject, scan) for scan in wanted]
+
+    def assess_subject(
+        self, subject: Subject, scans: Sequence[Scan], assessments: Sequence[Assessment]
+    ) -> Assessment:
+        judged = [(scan, a) for scan, a in zip(scans, assessments, strict=True) if not _why_unjudged(scan)]
+        if all(scan.info.started for scan, _ in judged):
+            judged.sort(key=lambda pair: pair[0].info.started.timestamp() if pair[0].info.started else 0)
+        return history.over_time([a for _, a in judged]) if judged else assessments[-1]
+
+    def _assess_scan(self, beam: Beam, scan: Scan) -> Assessment:
+        """Of several readings, the one with the highest rebar strain governs, or else the most cracked."""
+        if reason := _why_unjudged(scan):
+            return Assessment(values=rebar.withheld(reason))
+        positions_mm = scan["position"]
+        readings = [reading_of(beam, scan, index, positions_mm) for index in judged_readings(scan)]
+        assessments = [self._assess_reading(beam, reading) for reading in reversed(readings)]
+        # A reading that cannot be judged may be the highest, so it must not give way to one that can.
+        return max(assessments, key=_severity)
+
+    def _assess_reading(self, beam: Beam, reading: Reading) -> Assessment:
+        given = rebar.opinions(beam, reading, self._model)
+        values, flags = rebar.conclude(beam, given)
+        cracks = [find_cracks(profile) if profile.is_on_surface else [] for profile in reading.profiles]
+        findings = tuple(
+            Finding("crack", round(crack.position_mm, 1), details=_details(profile, crack))
+            for profile, found in zip(reading.profiles, cracks, strict=True)
+            for crack in found
+        )
+        loads = [] if reading.load_kn is None else [Curve(fibre.LOAD, "", (reading.load_kn,), (None,))]
+        return Assessment(
+            values=values,
+            flags=(*flags, *[UNMAPPED] * (not beam.stretches)),
+            findings=findings,
+            tables=(_stretch_table(reading, given, cracks), *_anomaly_tables(reading)),
+            curves=(*loads, *map(_in_brief, reading.profiles)),
+        )
+
+
+def _why_unjudged(scan: Scan) -> str:
+    if fibre.is_load_record(scan):
+        return "this is a load record. An ODiSI export in the same folder takes its loads from it"
+    if scan.setup.conditions.get(fibre.REFERENCE):
+        return "this is the reference, from which later strains count"
+    return ""
+
+
+def _severity(assessment: Assessment) -> tuple[bool, float, float]:
+    strain = assessment.values["rebar_strain_ue"]
+    opening_um = sum(float(finding.details["width_um"] or 0) for finding in assessment.findings)
+    return strain.high is None, float(strain.value or 0), opening_um
+
+
+def _details(profile: Profile, crack: Crack) -> dict[str, Cell]:
+    details: dict[str, Cell] = {"width_um": round(crack.width_um, 1), "stretch": profile.stretch.name}
+    return details if crack.is_whole else details | {"width_is": "a lower bound"}
+
+
+def _stretch_table(reading: Reading, given: list[rebar.Opinion], cracks: list[list[Crack]]) -> Table:
+    rows = []
+    for opinion, found in zip(given, cracks, strict=True):
+        profile = opinion.profile
+        spacing_mm = (found[-1].position_mm - found[0].position_mm) / (len(found) - 1) if found[1:] else None
+        rows.append(
+            (
+                profile.stretch.name,
+                round(opinion.estimate.strain_ue) if opinion.estimate else None,
+                len(found),
+                spacing_mm and round(spacing_mm),
+                round(float(np.nanmax(profile.strain_ue))) if profile.is_good.any() else None,
+                int(profile.is_masked.sum()),
+                int(profile.is_anomaly.sum()),
+            )
+        )
+    parts = ["Load unknown." if reading.load_kn is None else f"At {reading.load_kn:.4g} kN."]
+    if reading.warming_k is None:
+        parts.append("No loose stretch, so no temperature compensation.")
+    elif np.isfinite(reading.warming_k):
+        parts.append(f"Compensated for {reading.warming_k:+.1f} K.")
+    if any(opinion.estimate for opinion in given):
+        parts += (f"Not used, {o.profile.stretch.name}: {o.reason}." for o in given if o.reason)
+    titles = ("Stretch", "Rebar (µε)", "Cracks", "Spacing (mm)", "Peak (µε)", "Low SSQ", "Anomalies")
+    return Table("Stretches", titles, tuple(rows), " ".join(parts))
+
+
+def _anomaly_tables(reading: Reading) -> list[Table]:
+    rows = [
+        (profile.stretch.name, round(float(x_mm), 1), round(float(raw_ue)))
+        for profile in reading.profiles
+        for x_mm, raw_ue in zip(
+            profile.x_mm[profile.is_anomaly], profile.raw_ue[profile.is_anomaly], strict=True
+        )
+    ]
+    caption = f"The first {MAX_LISTED} of {len(rows)}." * (len(rows) > MAX_LISTED)
+    titles = ("Stretch", "Position (mm)", "Reading (µε)")
+    return [Table("Anomalies removed", titles, tuple(rows[:MAX_LISTED]), caption)] * bool(rows)
+
+
+def _in_brief(profile: Profile) -> Curve:
+    """The highest strain in each of a few even cells between the two `x`."""
+    starts = np.unique(np.linspace(0, len(profile.x_mm), MAP_CELLS, endpoint=False).astype(int))
+    highest_ue = np.maximum.reduceat(bridged(profile.strain_ue), starts).round()
+    is_known = np.maximum.reduceat(profile.is_good, starts)
+    values = tuple(
+        value if known else None for value, known in zip(highest_ue.tolist(), is_known, strict=True)
+    )
+    return Curve(fibre.MAP, profile.stretch.name, (float(profile.x_mm[0]), float(profile.x_mm[-1])), values)

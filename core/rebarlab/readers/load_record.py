@@ -1,0 +1,102 @@
+"""A table of load against clock time, which gives an ODiSI's readings their loads."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import datetime, tzinfo
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from rebarlab.archive import Archive
+from rebarlab.arrays import FloatArray
+from rebarlab.errors import InputError
+from rebarlab.layout import Column, Layout
+from rebarlab.readers.dates import moments
+from rebarlab.readers.fibre_files import as_text, beam_of, imported
+from rebarlab.readers.table import HeaderNotFoundError, read_table
+
+KINDS = "tables of time and load (kN)"
+LAYOUT = Layout("time", ("load",), (Column("time", "s"), Column("load", "kN")))
+LONGEST_GAP_STEPS = 5
+_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+_KN_PER_UNIT = {"kn": 1.0, "n": 1e-3, "kip": 4.4482216152605, "lbf": 4.4482216152605e-3}
+_TIME = re.compile(r"(date_?)?time(_?stamp)?(_\w+)?|date")
+_LOAD = re.compile(rf"(?:load|force)_({'|'.join(_KN_PER_UNIT)})")
+
+
+class LoadRecord(NamedTuple):
+    path: Path
+    times_s: FloatArray
+    loads_kn: FloatArray
+
+    def at(self, times_s: FloatArray) -> FloatArray:
+        """NaN outside the record, and inside a gap in it."""
+        steps_s = np.diff(self.times_s, prepend=self.times_s[0])
+        after = np.minimum(np.searchsorted(self.times_s, times_s), len(steps_s) - 1)
+        in_gap = (steps_s[after] > LONGEST_GAP_STEPS * np.median(steps_s[1:])) & (
+            self.times_s[after] != times_s
+        )
+        return np.where(in_gap, np.nan, np.interp(times_s, self.times_s, self.loads_kn, np.nan, np.nan))
+
+
+def recognises(path: Path, head: bytes) -> bool:
+    text = as_text(head)
+    titles = (line for line in text.splitlines() if b"time" in line or b"date" in line)
+    return any(re.search(rb"(load|force)[ _(\[]+(kn|n|kip|lbf)\b", line) for line in titles)
+
+
+def read(path: Path) -> Iterator[Archive]:
+    record = read_record(path, None)
+    points = LAYOUT.blank(len(record.times_s))
+    points["time"], points["load"] = record.times_s, record.loads_kn
+    yield imported(path, beam_of(path, path.stem), LAYOUT, points, {}, {})
+
+
+def read_record(path: Path, zone: tzinfo | None) -> LoadRecord:
+    """Times that state no zone are taken to be in `zone`, or in this computer's if that is None."""
+    table = read_table(path, _is_header, "a time and a load, such as `load (kN)`")
+    clock = next(filter(_TIME.fullmatch, table.columns))
+    load = next(filter(None, map(_LOAD.fullmatch, table.columns)))
+    cells = table.texts(clock, required=True)
+    try:
+        stamps = list(map(datetime.fromisoformat, cells))
+    except ValueError:
+        local = zip(cells, filter(None, moments(table, clock)), strict=True)
+        stamps = [
+            at if re.search(r"(?i)(z|utc|:\d\d ?[+-][\d:]+)$", cell) else at.replace(tzinfo=None)
+            for cell, at in local
+        ]
+    times_s = np.array([at.replace(tzinfo=at.tzinfo or zone).timestamp() for at in stamps])
+    if len(times_s) < 2 or (np.diff(times_s) < 0).any():
+        raise InputError(f"{path} needs two rows or more, in order of time")
+    return LoadRecord(path, times_s, table.numbers(load[0]) * _KN_PER_UNIT[load[1]])
+
+
+def records_beside(path: Path, zone: tzinfo | None) -> list[LoadRecord]:
+    """From the tables in the same folder that have `load` or `force` in their names."""
+    records = []
+    for other in sorted(path.parent.iterdir()):
+        if other.suffix.lower() in _SUFFIXES and re.search("(?i)load|force", other.stem) and other.is_file():
+            with other.open("rb") as file:
+                if other.suffix.lower() != ".xlsx" and not recognises(other, file.read(4096)):
+                    continue
+            try:
+                records.append(read_record(other, zone))
+            except HeaderNotFoundError:
+                continue
+    return records
+
+
+def loads_at(records: Sequence[LoadRecord], times_s: FloatArray) -> FloatArray:
+    loads_kn = np.full(len(times_s), np.nan)
+    for record in records:
+        own_kn = record.at(times_s)
+        if (np.abs(own_kn - loads_kn) > 0.01).any():
+            raise InputError(f"{record.path} and another load record differ at one time: move one away")
+        loads_kn = np.where(np.isnan(own_kn), loads_kn, own_kn)
+    return loads_kn
+
+
+def _is_header(keys: Sequence[str]) -> bool:
+    return any(map(_TIME.fullmatch, keys)) and any(map(_LOAD.fullmatch, keys))

@@ -1,0 +1,94 @@
+"""Reading a fibre: one sweep of an OBR, or a part of an ODiSI's stream."""
+
+import math
+import time
+from collections.abc import Generator, Sequence
+from threading import Event
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rebarlab.arrays import FloatArray
+from rebarlab.methods import fibre
+from rebarlab.protocols.fibre_load import Gauges, ReadObr, ReadObrStep
+from rebarlab.protocols.fibre_stream import StreamOdisi
+from rebarlab_daemon.clock import Clock
+from rebarlab_daemon.instruments import Instruments
+from rebarlab_daemon.measure.base import Batch, Measurements, Point, Streams
+from rebarlab_drivers.errors import InstrumentError
+from rebarlab_drivers.odisi import Odisi, Reading
+from rebarlab_drivers.serial_line import Deadline
+
+COMMIT_EVERY_S = 0.2
+FRESH_LOAD_S = 1.0
+"""A load is given only to readings that were taken about this recently before it."""
+
+
+def _load_kn(instruments: Instruments) -> float:
+    return instruments.load_cell.read_or(math.nan, lambda cell: cell.load_kn())
+
+
+def _read_obr(step: ReadObr, instruments: Instruments, clock: Clock, halt: Event) -> Point:
+    with instruments.obr.use() as obr:
+        began = clock.steady_now()
+        load_kn = _load_kn(instruments) if step.reads_load_cell else math.nan if step.number else 0.0
+        obr.sweep(step.gauges, halt)
+        obr.save(f"{step.file_stem}_{step.number:05d}_{began:%Y%m%dT%H%M%S}")
+        if step.is_kept:
+            obr.keep(step.number)
+        strain_ue, quality = obr.strain_against(step.against, step.gauges)
+    point = {"reading": step.number, "time": began.timestamp(), "load": load_kn}
+    return point | fibre.accumulated(strain_ue, quality, None)
+
+
+def _stream_odisi(step: StreamOdisi, instruments: Instruments, clock: Clock, halt: Event) -> Generator[Batch]:
+    odisi: Odisi
+    with instruments.odisi.use() as odisi:
+        left, waiting = step.readings, list[Reading]()
+        patience_s = odisi.timeout_s + 2 / step.rate_hz
+        deadline = Deadline(patience_s)
+        try:
+            while left:
+                waiting += odisi.take(left - len(waiting))
+                count = len(waiting[0].strain_ue) if waiting else 0
+                sent_mm = odisi.positions_mm(count, step.gauges.spacing_mm, step.rate_hz) if count else None
+                if sent_mm is not None:
+                    load_kn = _load_kn(instruments) if step.reads_load_cell else math.nan
+                    yield _batch(waiting, sent_mm, step.gauges, load_kn, odisi.newest_time_s)
+                    left, waiting, deadline = left - len(waiting), [], Deadline(patience_s)
+                elif deadline.has_passed:
+                    raise InstrumentError("the odisi sends nothing on its channel: start its measurement")
+                else:
+                    yield {}
+                time.sleep(COMMIT_EVERY_S if left else 0)
+        finally:
+            if left or step.is_last:
+                odisi.let_go()
+
+
+def _batch(
+    readings: Sequence[Reading], sent_mm: FloatArray, gauges: Gauges, load_kn: float, newest_s: float
+) -> Batch:
+    if any(len(reading.strain_ue) != len(sent_mm) for reading in readings):
+        raise InstrumentError("the odisi's gauges changed in mid-stream: put them back, then resume")
+    times_s = np.array([reading.time_s for reading in readings])
+    return {
+        "reading": [reading.number for reading in readings],
+        "time": times_s,
+        "load": np.where(newest_s - times_s <= FRESH_LOAD_S, load_kn, np.nan),
+        "strain": _on_plan(np.array([reading.strain_ue for reading in readings]), sent_mm, gauges),
+    }
+
+
+def _on_plan(strain_ue: NDArray[Any], sent_mm: FloatArray, gauges: Gauges) -> NDArray[Any]:
+    """Each planned gauge takes the nearest that was sent, or NaN where the instrument sent none."""
+    order = np.argsort(sent_mm, kind="stable")
+    wanted_mm = gauges.start_mm + gauges.spacing_mm * np.arange(gauges.count)
+    nearest = order[np.interp(wanted_mm, sent_mm[order], np.arange(len(order))).round().astype(int)]
+    is_sent = np.abs(sent_mm[nearest] - wanted_mm) <= 0.55 * gauges.spacing_mm
+    return np.where(is_sent, strain_ue[:, nearest], np.float32(np.nan))
+
+
+MEASUREMENTS: Measurements = {ReadObr: _read_obr, ReadObrStep: _read_obr}
+STREAMS: Streams = {StreamOdisi: _stream_odisi}

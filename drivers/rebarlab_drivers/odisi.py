@@ -1,0 +1,198 @@
+"""The Luna ODiSI 6000's measurement stream (OMSP). The instrument only sends, and never sends again."""
+
+import time
+from collections import deque
+from datetime import UTC, datetime
+from threading import Event, Thread
+from typing import Annotated, NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct, field
+from numpy.typing import NDArray
+
+from rebarlab.arrays import FloatArray
+from rebarlab.scan import Instrument
+from rebarlab_drivers.errors import InstrumentError
+from rebarlab_drivers.serial_line import Deadline, closed_on_failure
+from rebarlab_drivers.tcp_line import TcpLine
+
+MAX_HELD_BYTES = 256 * 2**20
+UNCLAIMED_S = 60.0
+
+
+class OdisiConfig(Struct, frozen=True, forbid_unknown_fields=True, tag_field="driver", tag="odisi6000"):
+    host: str
+    tcp_port: Annotated[int, Meta(ge=1, le=65535)] = 50_000
+    channel: Annotated[int, Meta(ge=1, le=8)] = 1
+    first_gauge_mm: float = 80.0
+    checksum: bool = True
+    timeout_s: Annotated[float, Meta(gt=0, le=600)] = 15.0
+
+    @property
+    def resource(self) -> str:
+        return f"{self.host}:{self.tcp_port}"
+
+    def open(self) -> "Odisi":
+        line = TcpLine("odisi", self.host, self.tcp_port, self.timeout_s)
+        with closed_on_failure(line):
+            return Odisi(line, self)
+
+
+class _Part(Struct):
+    location_mm: float = field(name="location (mm)")
+    size: int = 1
+
+
+class Sensor(Struct):
+    channel: int
+    pitch_mm: float = field(name="gage pitch (mm)")
+    gages: list[_Part] = []
+    segments: list[_Part] = []
+
+    def positions_mm(self, count: int, first_mm: float) -> FloatArray:
+        """Named gauges come first, then segments. With neither, the whole fibre is sent."""
+        parts = self.gages + self.segments or [_Part(first_mm, count)]
+        return np.concatenate([part.location_mm + self.pitch_mm * np.arange(part.size) for part in parts])
+
+
+class Message(Struct, rename=lambda name: name.replace("_", " ")):
+    message_type: str
+    product: str = "ODiSI"
+    system_serial_number: str | int = ""
+    system_status: str = ""
+    measurement_rate: float = 0.0
+    sensors: list[Sensor] = []
+    sequence_number: int = 0
+    channel: int = 0
+    year: int = 1970
+    month: int = 1
+    day: int = 1
+    hours: int = 0
+    minutes: int = 0
+    seconds: int = 0
+    milliseconds: int = 0
+    data: list[float | None] = []
+
+
+class Reading(NamedTuple):
+    number: int
+    time_s: float
+    strain_ue: NDArray[np.float32]
+
+
+_decode = msgspec.json.Decoder(Message, strict=False).decode
+
+
+def parse_frame(frame: bytes, *, checksum: bool) -> Message:
+    """JSON, CR LF, and a CRC-16. The guide includes the CR LF in it for one kind of message only."""
+    from fastcrc import crc16
+
+    if checksum and int(frame[-4:], 16) not in (crc16.arc(frame[:-4]), crc16.arc(frame[:-6])):
+        raise ValueError("its checksum is wrong")
+    return _decode(frame[:-6])
+
+
+class Odisi:
+    """A thread keeps the socket drained, so that no commit or sealing of a scan holds the instrument up."""
+
+    def __init__(self, line: TcpLine, config: OdisiConfig) -> None:
+        self._line, self._config = line, config
+        deadline = Deadline(config.timeout_s)
+        while b'"metadata"' not in (greeting := line.receive(0.1) or b""):
+            if deadline.has_passed:
+                raise InstrumentError(f"{line.name} sent no greeting: switch streaming on in Luna's program")
+        self._metadata = self._parse(greeting)
+        self.identity = Instrument(self._metadata.product, str(self._metadata.system_serial_number))
+        self.newest_time_s = 0.0
+        self._held: deque[Reading] = deque()
+        self._asked_at: float | None = None
+        self._failure: InstrumentError | None = None
+        self._closing = Event()
+        self._thread = Thread(target=self._listen, daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join()
+        self._line.close()
+
+    def ping(self) -> None:
+        if self._failure is not None:
+            raise self._failure
+
+    def readings(self) -> dict[str, float]:
+        self.ping()
+        return {"Rate (Hz)": self._metadata.measurement_rate}
+
+    @property
+    def timeout_s(self) -> float:
+        return self._config.timeout_s
+
+    def positions_mm(self, count: int, pitch_mm: float, rate_hz: float) -> FloatArray | None:
+        """Of a reading's `count` values, if it is set up as planned. None until it has said how it is."""
+        sensor = next((s for s in self._metadata.sensors if s.channel == self._config.channel), None)
+        if sensor is None or not (rate := self._metadata.measurement_rate):
+            return None
+        if abs(sensor.pitch_mm / pitch_mm - 1) > 0.02 or abs(rate / rate_hz - 1) > 0.05:
+            raise InstrumentError(
+                f"{self._line.name} measures at {sensor.pitch_mm:g} mm and {rate:g} Hz: "
+                "give the protocol that pitch and rate"
+            )
+        positions_mm = sensor.positions_mm(count, self._config.first_gauge_mm)
+        if len(positions_mm) != count:
+            raise InstrumentError(f"{self._line.name} sends other gauges than it lists: restart its test")
+        return positions_mm
+
+    def take(self, most: int) -> list[Reading]:
+        """The oldest readings that have come since the first call. From then on, all are held."""
+        self._asked_at = time.monotonic()
+        if not self._held:
+            self.ping()
+        return [self._held.popleft() for _ in range(min(most, len(self._held)))]
+
+    def let_go(self) -> None:
+        self._asked_at = None
+        self._held = deque()
+
+    def _parse(self, frame: bytes) -> Message:
+        try:
+            return parse_frame(frame, checksum=self._config.checksum)
+        except ValueError as error:
+            raise InstrumentError(
+                f"{self._line.name} sent a message that cannot be read ({error}): "
+                "if that is so for every one, set checksum = false in the bench file"
+            ) from error
+
+    def _listen(self) -> None:
+        try:
+            while not self._closing.is_set():
+                if (frame := self._line.receive(0.05)) is not None:
+                    self._take_in(frame)
+        except InstrumentError as error:
+            self._failure = error
+
+    def _take_in(self, frame: bytes) -> None:
+        held, asked_at = self._held, self._asked_at
+        if asked_at is not None and time.monotonic() - asked_at > UNCLAIMED_S:
+            self.let_go()
+        if asked_at is None and b'"metadata"' not in frame:
+            return
+        message = self._parse(frame)
+        if message.message_type == "metadata":
+            self._metadata = message
+        elif (
+            message.message_type == "measurement" and message.channel == self._config.channel and message.data
+        ):
+            if len(held) * 4 * len(message.data) > MAX_HELD_BYTES:
+                raise InstrumentError(f"{self._line.name} sends faster than the disk takes: lower its rate")
+            held.append(reading := self._reading(message))
+            self.newest_time_s = reading.time_s
+
+    def _reading(self, message: Message) -> Reading:
+        clock = message.year, message.month, message.day, message.hours, message.minutes, message.seconds
+        try:
+            time_s = datetime(*clock, tzinfo=UTC).timestamp() + message.milliseconds / 1000
+        except (ValueError, OverflowError) as error:
+            raise InstrumentError(f"{self._line.name} sent an impossible time: set its clock") from error
+        return Reading(message.sequence_number, time_s, np.array(message.data, np.float32))

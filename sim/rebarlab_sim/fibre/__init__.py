@@ -1,0 +1,1 @@
+"""Reinforced concrete beams under load, and what a fibre glued to them reads."""

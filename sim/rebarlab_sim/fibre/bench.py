@@ -1,0 +1,103 @@
+"""The load frame of the simulated bench. Like a technician, it loads a beam as the job's step says."""
+
+import functools
+import re
+import time
+from contextlib import suppress
+from threading import Thread
+from typing import Any
+
+import numpy as np
+from msgspec import structs
+
+from rebarlab.address import HOST
+from rebarlab.arrays import FloatArray
+from rebarlab.digest import digest
+from rebarlab.errors import RebarlabError
+from rebarlab.messages import ActiveJob
+from rebarlab.protocols.fibre_load import REFERENCE_LABEL
+from rebarlab.subject import Beam
+from rebarlab_sim.fibre.beam import LoadedBeam, scattered
+from rebarlab_sim.fibre.paper import paper_beam
+from rebarlab_sim.fibre.sensing import Sensing, fibre_strain_ue
+from rebarlab_sim.instruments.load_cell import KN_PER_COUNT, LoadCellAmplifier
+from rebarlab_sim.instruments.obr import ObrProgram, Trace
+from rebarlab_sim.instruments.odisi import OdisiStream
+from rebarlab_sim.instruments.ports import Port
+from rebarlab_sim.scene import Scene
+
+SERVICE_SHARE_OF_YIELD = 0.5
+WARMING_K = 3.0
+_LOOK_EVERY_S = 0.5
+
+
+@functools.lru_cache(8)
+def casting(record: Beam) -> LoadedBeam:
+    """The same beam for the same name. One whose record is not whole is built like the paper's."""
+    rng = np.random.default_rng(int(digest(record.name), 16))
+    return LoadedBeam((paper_beam() if record.lacks else record).design(), scattered(rng), rng)
+
+
+def _load_kn(active: ActiveJob, record: Beam) -> float:
+    label = active.scan.label if active.scan else REFERENCE_LABEL
+    if planned := re.search(r"([\d.e+]+) kN", label):
+        return float(planned[1])
+    progress = active.job.progress
+    share = (
+        progress.points / progress.planned_points if label.startswith("from") else label != REFERENCE_LABEL
+    )
+    return share * SERVICE_SHARE_OF_YIELD * casting(record).yield_load_kn
+
+
+class LoadFrame:
+    def __init__(self, scene: Scene, speed: float, **odisi: Any) -> None:
+        self._scene = scene
+        self._streamed: FloatArray | None = None
+        self._looked_at = 0.0
+        self.obr = ObrProgram(self._sweep)
+        self.ports = {
+            "obr": Port(self.obr, speed, on_socket=True),
+            "odisi": Port(OdisiStream(self._stream, **odisi), 1.0, on_socket=True),
+            "load_cell": Port(LoadCellAmplifier(lambda: self._look()[1]), speed),
+        }
+
+    def tables(self) -> dict[str, Any]:
+        """Its part of the bench file."""
+        obr, odisi = ({"host": HOST, "tcp_port": self.ports[role].tcp_port} for role in ("obr", "odisi"))
+        return {
+            "obr": {"driver": "obr4600", **obr, "pause_s": 0.0},
+            "odisi": {"driver": "odisi6000", **odisi},
+            "load_cell": {
+                "driver": "modbus",
+                "port": self.ports["load_cell"].name,
+                "kn_per_count": KN_PER_COUNT,
+            },
+            "beam": structs.replace(paper_beam(), name="usual"),
+        }
+
+    def _look(self) -> tuple[Beam | None, float]:
+        """The beam in the frame, and its load."""
+        for active in self._scene():
+            if isinstance(active.subject, Beam):
+                return active.subject, _load_kn(active, active.subject)
+        return None, 0.0
+
+    def _sweep(self) -> Trace:
+        record, load_kn = self._look()
+        beam, warming_k = record or paper_beam(), WARMING_K * np.tanh(load_kn / 30)
+        return lambda at_mm, gauge_mm: fibre_strain_ue(
+            beam, casting(beam), load_kn, at_mm, Sensing(gauge_mm), warming_k
+        )
+
+    def _stream(self, at_mm: FloatArray, pitch_mm: float) -> FloatArray | None:
+        if time.monotonic() - self._looked_at > _LOOK_EVERY_S:
+            self._looked_at = time.monotonic()
+            # In the background, so that a slow answer from the daemon never holds the stream up.
+            Thread(target=self._follow_load, args=(at_mm, pitch_mm), daemon=True).start()
+        return self._streamed
+
+    def _follow_load(self, at_mm: FloatArray, pitch_mm: float) -> None:
+        with suppress(RebarlabError):
+            record, load_kn = self._look()
+            if record is not None:
+                self._streamed = fibre_strain_ue(record, casting(record), load_kn, at_mm, Sensing(pitch_mm))

@@ -1,0 +1,65 @@
+"""What a fibre on a loaded beam reads."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rebarlab.arrays import FloatArray
+from rebarlab.methods.fibre import LEAST_QUALITY
+from rebarlab.subject.beam import Beam, Place
+from rebarlab_sim.fibre.beam import LoadedBeam, State
+
+APPARENT_UE_PER_K, CONCRETE_UE_PER_K = 8.3, 9.5
+FAILING_STRAIN_UE = 5000.0
+"""Against one reference, the paper's surface fibres lost their quality at peaks of about this."""
+
+
+class Sensing(NamedTuple):
+    """The glue and the coating spread a crack's opening, falling to 1/e over `transfer_mm` on each side."""
+
+    gauge_mm: float = 25.0
+    transfer_mm: float = 12.0
+
+
+def surface_strain_ue(
+    beam: LoadedBeam, state: State, x_mm: FloatArray, height_mm: float, sensing: Sensing
+) -> FloatArray:
+    concrete_ue, widths_mm = beam.surface(state, height_mm)
+    offsets_mm = x_mm - state.crack_mm[:, None]
+
+    def share_before(offset_mm: FloatArray) -> FloatArray:
+        return np.asarray(np.sign(offset_mm) * -np.expm1(-np.abs(offset_mm) / sensing.transfer_mm) / 2)
+
+    half_mm = sensing.gauge_mm / 2
+    in_gauge = share_before(offsets_mm + half_mm) - share_before(offsets_mm - half_mm)
+    return np.asarray(np.interp(x_mm, beam.x_mm, concrete_ue) + widths_mm @ in_gauge / sensing.gauge_mm * 1e6)
+
+
+def fibre_strain_ue(
+    record: Beam,
+    beam: LoadedBeam,
+    load_kn: float,
+    fibre_mm: FloatArray,
+    sensing: Sensing,
+    warming_k: float = 0,
+) -> FloatArray:
+    """Along the whole fibre. Between its stretches it hangs free."""
+    state, strain_ue = beam.at(load_kn), np.full(len(fibre_mm), APPARENT_UE_PER_K * warming_k)
+    for stretch in record.stretches:
+        inside = (fibre_mm >= stretch.fibre_from_mm) & (fibre_mm <= stretch.fibre_to_mm)
+        x_mm = stretch.on_beam_mm(fibre_mm[inside])
+        strain_ue[inside] += CONCRETE_UE_PER_K * warming_k * (stretch.place is not Place.LOOSE)
+        if stretch.place is Place.REBAR:
+            strain_ue[inside] += np.interp(x_mm, beam.x_mm, state.bar_strain_ue)
+        elif stretch.place is not Place.LOOSE:
+            strain_ue[inside] += surface_strain_ue(beam, state, x_mm, stretch.above_soffit_mm, sensing)
+    return strain_ue
+
+
+def as_read(change_ue: FloatArray, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
+    """An OBR's strain and quality for this change since its reference: noise, failures and stray values."""
+    count = len(change_ue)
+    quality = 0.92 * (LEAST_QUALITY / 0.92) ** ((change_ue / FAILING_STRAIN_UE) ** 2)
+    quality = np.maximum(quality + rng.normal(0, 0.01, count), rng.uniform(0.05, 0.12, count))
+    is_stray = (quality <= LEAST_QUALITY) | (rng.random(count) < 0.01 * (quality < 0.3))
+    return np.where(is_stray, rng.uniform(-9000, 9000, count), change_ue + rng.normal(0, 2, count)), quality

@@ -1,0 +1,159 @@
+import json
+
+import numpy as np
+import pytest
+from msgspec import structs
+
+from rebarlab.archive import Archive
+from rebarlab.methods import fibre
+from rebarlab.readers import read
+from rebarlab.scan import Origin, Scan, ScanInfo, ScanState, Setup
+from rebarlab.subject.beam import Beam, Place, Stretch
+from rebarlab_analysis.analyzer import condensed
+from rebarlab_analysis.fibre.model import tension_class
+from rebarlab_analysis.fibre.profile import reading_of
+from rebarlab_sim.fibre.beam import LoadedBeam, Material
+from rebarlab_sim.fibre.paper import STRETCHES, paper_beam
+from rebarlab_sim.fibre.sensing import Sensing, fibre_strain_ue
+from rebarlab_workflows.analysis import analyze
+from rebarlab_workflows.fibre import training
+from rebarlab_workflows.models import Models
+from tests.benches import rebarlab
+
+BEAM = paper_beam(16)
+CAST = LoadedBeam(BEAM.design(), Material(), np.random.default_rng(99))
+
+
+def scan_of(x_mm, strains_ue, gauge_mm=25.0, loads_kn=np.nan):
+    layout = fibre.layout(x_mm.tolist(), [fibre.QUALITY])
+    points = layout.blank(len(strains_ue))
+    points["strain"], points["spectral_quality"], points["load"] = strains_ue, 0.9, loads_kn
+    counts = {"points": len(points), "planned_points": len(points)}
+    kind = {"method": "fibre", "origin": Origin.SIMULATED, "state": ScanState.COMPLETE}
+    info = ScanInfo(id=str(loads_kn), subject=BEAM.name, **kind, **counts)
+    return Scan(info, Setup(layout, {fibre.GAUGE_LENGTH: gauge_mm}), points)
+
+
+def loaded(*loads_kn, beam=BEAM, cast=CAST, spacing_mm=10.0, gauge_mm=25.0, warming_k=0):
+    x_mm = np.arange(1000, 12_000, spacing_mm)
+    strains_ue = np.array(
+        [fibre_strain_ue(beam, cast, kn, x_mm, Sensing(gauge_mm), warming_k) for kn in loads_kn]
+    )
+    return scan_of(x_mm, strains_ue + np.random.default_rng(0).normal(0, 3, len(x_mm)), gauge_mm, loads_kn)
+
+
+def judged(scan, beam=BEAM, models=None):
+    return analyze(Archive({beam.name: beam}, [scan]), models).scans[0]
+
+
+def codes(result):
+    return [flag.code for flag in result.flags]
+
+
+def test_classes_have_the_limits_of_the_papers_table():
+    strains_ue = (0, 250, 251, 994, 2250, 2251, 9000)
+    assert [tension_class(strain_ue, 2500) for strain_ue in strains_ue] == [0, 0, 1, 3, 8, 9, 9]
+
+
+@pytest.mark.parametrize("spacing_mm", [0.65, 10])
+def test_widths_and_positions_match_the_areas_under_known_peaks(spacing_mm):
+    x_mm, cracks = np.arange(0, 1000, spacing_mm), {203: 50, 418: 300, 700: 120}
+    peaks_ue = sum(
+        w * 1e3 / (15 * np.sqrt(2 * np.pi)) * np.exp(-(((x_mm - at) / 15) ** 2) / 2)
+        for at, w in cracks.items()
+    )
+    peaks_ue[round(850 / spacing_mm)] = 5000
+    result = judged(scan_of(x_mm, [peaks_ue], 2.5 * spacing_mm), Beam(name=BEAM.name))
+    assert [finding.position_mm for finding in result.findings] == pytest.approx(list(cracks), abs=1)
+    assert [f.details["width_um"] for f in result.findings] == pytest.approx(list(cracks.values()), rel=0.02)
+    assert [row[2] for row in result.tables[1].rows] == [5000]
+    assert (result.values["rebar_strain_ue"].value, codes(result)) == (None, ["out_of_range", "unmapped"])
+
+
+def test_measured_spikes_go_and_a_measured_peak_stays(shared_data):
+    def removed(name):
+        (scan,) = read(shared_data / "fibre" / "obr" / f"Fibre_{name}_Lower.txt").scans
+        (profile,) = reading_of(Beam(name="bare"), scan, 0).profiles
+        return set(profile.raw_ue[profile.is_anomaly].astype(int))
+
+    assert removed("1000kN_1") == {-1635, -522, 1244, 6159, 1338}
+    assert removed("4000kN_4") == {7114, 3593}
+    assert removed("4000kN_1") == set()
+
+
+@pytest.mark.parametrize("stretch", STRETCHES[1:], ids=lambda stretch: stretch.name)
+@pytest.mark.parametrize(("spacing_mm", "gauge_mm"), [(0.65, 0.65), (10, 25), (20, 40)])
+def test_either_fibre_gives_the_rebar_strain_at_any_spacing_and_temperature(stretch, spacing_mm, gauge_mm):
+    beam = structs.replace(BEAM, stretches=(STRETCHES[0], stretch))
+    for load_kn in (8, 55):
+        result = judged(loaded(load_kn, spacing_mm=spacing_mm, gauge_mm=gauge_mm, warming_k=12), beam)
+        strain = result.values["rebar_strain_ue"]
+        assert strain.low < CAST.at(load_kn).peak_bar_strain_ue < strain.high < 1.5 * strain.low + 20
+        assert not result.flags
+
+
+def test_bars_past_yield_get_the_explicit_state():
+    for share in (1.0, 1.15, 1.3, 1.45):
+        result = judged(loaded(share * CAST.yield_load_kn))
+        assert (result.values["tension_class"].value, result.values["rebar_strain_ue"].high) == (9, None)
+        assert "above_90_percent_of_yield" in codes(result)
+
+
+def test_a_fibre_on_the_rebar_governs():
+    beam = structs.replace(BEAM, stretches=(*STRETCHES, Stretch("bar", Place.REBAR, 8500, 11_900, 200)))
+    strain = judged(loaded(55, beam=beam), beam).values["rebar_strain_ue"]
+    assert strain.value == pytest.approx(CAST.at(55).peak_bar_strain_ue, rel=0.02)
+    assert "measured" in strain.note
+
+
+def test_too_little_good_fibre_compression_and_a_dead_loose_stretch_are_out_of_range():
+    poor, squeezed, cold = loaded(55), loaded(55), loaded(55)
+    poor.points["spectral_quality"][:, 150:] = 0.15
+    squeezed.points["strain"] *= -1
+    cold.points["strain"][:, :80] = np.nan
+    for scan, words in ((poor, "0% of the fibre"), (squeezed, "compression"), (cold, "loose stretch")):
+        result = judged(scan)
+        assert (result.values["tension_class"].value, codes(result)) == (None, ["out_of_range"])
+        assert words in result.flags[0].advice
+
+
+def test_cracks_keep_their_numbers_and_an_unjudged_step_unbounds_the_beam():
+    scans = [loaded(load_kn) for load_kn in (25, 40, 60)]
+    (overall,) = analyze(Archive({BEAM.name: BEAM}, scans)).subjects
+    rows = [row for row in overall.tables[0].rows if row[0] == "side"]
+    true_mm = sorted(x for x in CAST.at(60).crack_mm if 700 < x < 3100)
+    assert [row[2] for row in rows if 700 < row[2] < 3100] == pytest.approx(true_mm, abs=10)
+    assert all(latest_um >= 0.95 * widest_um for *_, widest_um, latest_um in rows)
+    assert min(rows, key=lambda row: abs(row[2] - 1900))[3] == 25 < rows[0][3]
+    scans[-1].points["spectral_quality"][:, 150:] = 0.1
+    (overall,) = analyze(Archive({BEAM.name: BEAM}, scans)).subjects
+    assert (overall.values["rebar_strain_ue"].high, codes(overall)) == (None, ["lower_bound"])
+
+
+def test_a_stream_is_judged_at_its_peak_whether_condensed_or_not():
+    scan = loaded(0, 20, 60, 30, 10, 5)
+    assert len(condensed(scan).points) == 2
+    assert judged(scan).values == judged(condensed(scan)).values == judged(loaded(60)).values
+
+
+def test_training_for_a_beam_brings_it_into_range():
+    beam = structs.replace(BEAM, width_mm=1000.0, bars=8)
+    cast = LoadedBeam(beam.design(), Material(), np.random.default_rng(99))
+    scan = loaded(200, beam=beam, cast=cast)
+    assert codes(judged(scan, beam)) == ["out_of_range"]
+    model = training.train([beam], "wide", progress=lambda *_: None, count=100)
+    strain = judged(scan, beam, Models(given=[model])).values["rebar_strain_ue"]
+    assert strain.value == pytest.approx(cast.at(200).peak_bar_strain_ue, rel=0.15)
+
+
+def test_the_commands_run_a_simulated_beam_test(campaign):
+    arguments = "--specimen", "B1", "--sim", "--speed", 200, "--yes", "--json", "--set", "load_step_kn=30"
+    events = [
+        json.loads(line)
+        for line in rebarlab("run", "fibre-load", "--campaign", campaign, *arguments).splitlines()
+    ]
+    assert [event["load"] for event in events if event["event"] == "point"] == [0, 30, 60]
+    rebarlab("export", "--campaign", campaign, "-o", campaign / "set.h5")
+    last = json.loads(rebarlab("analyze", campaign / "set.h5", "--json").splitlines()[-1])
+    assert 992 * 0.75 < last["values"]["rebar_strain_ue"]["value"] < 992 * 1.25  # the paper's Table 10
+    assert all(finding["width_um"] > 0 for finding in last["findings"])

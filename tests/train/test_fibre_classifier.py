@@ -1,0 +1,15 @@
+import numpy as np
+import pytest
+
+from rebarlab_analysis.fibre.scoring import true_classes
+from rebarlab_workflows.fibre.simulation import examples, papers_beams
+
+pytest.importorskip("torch")
+
+
+def test_the_papers_network_learns_each_threshold_on_unseen_beams():
+    from rebarlab_analysis.fibre.networks.classifier import exceeds
+
+    training, unseen = (examples(papers_beams, n, seed, as_in_paper=True) for seed, n in ((1, 150), (2, 30)))
+    answers = exceeds(training, unseen, lambda *_: None, epochs=40)
+    assert ((true_classes(unseen)[:, None] >= np.arange(1, 10)) == answers).mean(axis=0).min() > 0.85

@@ -1,0 +1,1 @@
+"""Beam tests: training on simulated beams, and the demo."""

@@ -1,0 +1,13 @@
+"""A beam for the simulated bench."""
+
+from msgspec import structs
+
+from rebarlab.client import Client
+from rebarlab_sim.fibre.paper import paper_beam
+
+BEAM = structs.replace(paper_beam(), name="Demo beam")
+
+
+def prepare(client: Client) -> None:
+    if client.subject(BEAM.name) is None:
+        client.save_subject(BEAM)

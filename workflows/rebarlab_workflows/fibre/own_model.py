@@ -1,0 +1,11 @@
+"""What the app runs in another process. Importing this loads none of the slow libraries."""
+
+from rebarlab.subject import Beam
+from rebarlab.transfer import OnProgress
+from rebarlab_analysis.model_file import ModelFile
+
+
+def train_for_beam(beam: Beam, name: str, *, progress: OnProgress) -> ModelFile:
+    from rebarlab_workflows.fibre.training import train
+
+    return train([beam], name, progress=progress)
