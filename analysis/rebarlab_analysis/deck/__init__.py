@@ -1,0 +1,1 @@
+"""Bridge decks: rebar, anomalies and delaminations from radar and thermography."""

@@ -1,0 +1,156 @@
+"""A deck as a model sees it: for each cell, 64 traces, a thermal patch, features and perhaps a label."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from msgspec import Struct, structs
+from numpy.lib.stride_tricks import sliding_window_view
+from PIL import Image, ImageDraw
+
+from rebarlab.methods.deck import CELL_MM, Array, Label
+from rebarlab.scan import Origin
+from rebarlab_analysis.deck import features, radargram, thermal
+from rebarlab_analysis.deck.features import INTERVAL_NS, SAMPLES
+from rebarlab_analysis.deck.placing import Track, stated_length_mm
+from rebarlab_analysis.deck.rebar import Bars
+from rebarlab_analysis.deck.survey import PIXELS_PER_CELL, Survey
+
+TRACES = 64
+LEAST_TRACES = 8
+PURITY = 0.9
+PATCH_PX = 3 * PIXELS_PER_CELL
+CLAHE_TILE_PX = 16 * PIXELS_PER_CELL
+PERIPHERY_WEIGHT = 0.5
+
+
+class Cells(Struct, frozen=True, eq=False):
+    """The cells that have either sensor. What one lacks is zero, and NaN among its features."""
+
+    name: str
+    origin: Origin
+    traits: dict[str, float]
+    """Of the whole deck, to tell whether a model has seen its like."""
+    index: Array
+    x_mm: Array
+    traces: Array
+    patches: Array
+    features: Array
+    has_radar: Array
+    has_thermal: Array
+    labels: Array
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def __getitem__(self, chosen: Array | slice) -> "Cells":
+        return structs.replace(self, **{name: one[chosen] for name, one in self._arrays().items()})
+
+    def _arrays(self) -> dict[str, Array]:
+        return {name: one for name, one in structs.asdict(self).items() if isinstance(one, np.ndarray)}
+
+    @classmethod
+    def joined(cls, decks: list["Cells"]) -> "Cells":
+        arrays = {name: np.concatenate([getattr(d, name) for d in decks]) for name in decks[0]._arrays()}
+        return structs.replace(decks[0], **arrays)
+
+    @property
+    def is_delaminated(self) -> Array:
+        return np.asarray(self.labels == Label.DELAMINATED)
+
+    def without(self, *, radar: Array | bool = False, thermal: Array | bool = False) -> "Cells":
+        """As if these cells had not been surveyed with that sensor."""
+        has_radar, has_thermal = self.has_radar & ~np.array(radar), self.has_thermal & ~np.array(thermal)
+        is_known = np.where(features.IS_THERMAL, has_thermal[:, None], has_radar[:, None])
+        values = np.where(is_known, self.features, np.nan)
+        return structs.replace(self, has_radar=has_radar, has_thermal=has_thermal, features=values)
+
+
+def weighting_mask() -> Array:
+    """Full weight on the cell itself, and less on its surroundings."""
+    mask = np.full((PATCH_PX, PATCH_PX), PERIPHERY_WEIGHT, np.float32)
+    mask[PIXELS_PER_CELL:-PIXELS_PER_CELL, PIXELS_PER_CELL:-PIXELS_PER_CELL] = 1
+    return mask
+
+
+def make_cells(survey: Survey, bars: Mapping[str, Bars | str]) -> Cells:
+    grid = survey.grid
+    picked = [(t, b) for t in survey.placed.tracks if isinstance(b := bars[t.scan.info.id], Bars)]
+    tracks = [track for track, _ in picked]
+    in_cell = [grid.cell_of(track.xy_mm) for track in tracks]
+    counts = np.bincount(np.concatenate([np.zeros(0, int), *in_cell]), minlength=grid.rows * grid.columns)
+    has_radar, has_thermal = counts >= LEAST_TRACES, np.isfinite(survey.cell_contrast()).ravel()
+    index = np.flatnonzero(has_radar | has_thermal)
+    has_radar, has_thermal = has_radar[index], has_thermal[index]
+    traces = np.zeros((len(index), TRACES, SAMPLES), np.float16)
+    values = np.full((len(index), len(features.NAMES)), np.nan, np.float32)
+    patches = np.zeros((len(index), PATCH_PX, PATCH_PX), np.float32)
+    traits: dict[str, float] = {}
+    if has_radar.any():
+        traces[has_radar] = _traces(survey, tracks, in_cell, index[has_radar])
+        times_ns = np.concatenate([b.time_ns[b.is_top] for _, b in picked])
+        period_ns = float(np.median([b.period_ns for _, b in picked]))
+        bar_ns = float(np.median(times_ns)) if len(times_ns) else 2 * period_ns
+        traits = {"radar_ghz": 1 / period_ns, "rebar_time_ns": bar_ns}
+        maps = features.of_maps(survey)[:, index[has_radar]].T
+        own = features.of_radar(traces[has_radar], maps, bar_ns, period_ns)
+        values[np.ix_(has_radar, ~features.IS_THERMAL)] = own
+    if survey.contrast is not None and has_thermal.any():
+        levels = thermal.denoised(survey.contrast) * (-1 if survey.deck.imaged_by == "night" else 1)
+        enhanced = thermal.equalised(levels, CLAHE_TILE_PX)
+        enhanced -= np.median(enhanced[np.isfinite(survey.contrast.values)])
+        row, column = np.divmod(index[has_thermal], grid.columns)
+        patches[has_thermal] = _windows(enhanced)[row, column] * weighting_mask()
+        values[np.ix_(has_thermal, features.IS_THERMAL)] = features.of_thermal(_windows(levels)[row, column])
+    scans = survey.placed.scans
+    return Cells(
+        survey.deck.name,
+        scans[0].info.origin,
+        traits,
+        index,
+        grid.centres_mm()[..., 0].ravel()[index],
+        traces,
+        patches,
+        values,
+        has_radar,
+        has_thermal,
+        cell_labels(survey).ravel()[index],
+    )
+
+
+def _windows(image: Array) -> Array:
+    padded = np.pad(image, PIXELS_PER_CELL)
+    return sliding_window_view(padded, (PATCH_PX, PATCH_PX))[::PIXELS_PER_CELL, ::PIXELS_PER_CELL]
+
+
+def _traces(survey: Survey, tracks: list[Track], in_cell: list[Array], wanted: Array) -> Array:
+    """Evenly chosen from all that fall in each cell, and repeated where there are fewer."""
+    lines = []
+    for track in tracks:
+        line = radargram.radargram_of(track.scan, stated_length_mm(survey.deck, track.scan.info))
+        even = radargram.resampled(radargram.cleaned(line), INTERVAL_NS, SAMPLES).traces
+        nearest = np.round(track.along_mm / (line.step_mm or 1)).astype(int).clip(0, len(even) - 1)
+        lines.append(even[nearest].clip(-100, 100).astype(np.float16))
+    cells = np.concatenate(in_cell)
+    order = np.argsort(cells, kind="stable")
+    first, end = (np.searchsorted(cells[order], wanted, side)[:, None] for side in ("left", "right"))
+    return np.asarray(
+        np.concatenate(lines)[order[first + (2 * np.arange(TRACES) + 1) * (end - first) // (2 * TRACES)]]
+    )
+
+
+def cell_labels(survey: Survey) -> Array:
+    """A cell has a class only if 90% of its traces share it or, by the deck's outlines, 90% of its area."""
+    grid, deck = survey.grid, survey.deck
+    share = np.full(grid.shape, np.nan)
+    if labelled := [track for track in survey.placed.tracks if track.scan.has("label")]:
+        labels = np.concatenate([track.scan["label"] for track in labelled])
+        xy_mm = np.concatenate([track.xy_mm for track in labelled])[labels != Label.UNKNOWN]
+        share = grid.means(xy_mm, labels[labels != Label.UNKNOWN] == Label.DELAMINATED)
+    if deck.is_sounded:
+        drawn = Image.new("1", (grid.columns * PIXELS_PER_CELL, grid.rows * PIXELS_PER_CELL))
+        for outline in deck.delaminations:
+            pixels = (np.array(outline) - (grid.x_mm, grid.y_mm)) * PIXELS_PER_CELL / CELL_MM
+            ImageDraw.Draw(drawn).polygon(pixels.ravel().tolist(), fill=1)
+        share = np.array(drawn).reshape(grid.rows, PIXELS_PER_CELL, grid.columns, -1).mean(axis=(1, 3))
+    pure = PURITY - 1e-9
+    return np.select([share >= pure, 1 - share >= pure], [Label.DELAMINATED, Label.SOUND], Label.UNKNOWN)

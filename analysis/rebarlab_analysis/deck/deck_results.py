@@ -1,0 +1,75 @@
+"""A whole deck's maps, and the regions to sound."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy import ndimage
+
+from rebarlab.methods.deck import CELL_MM, Array
+from rebarlab.result import Assessment, Cell, Finding, Value
+from rebarlab_analysis.deck import grid as maps
+from rebarlab_analysis.deck import thermal
+from rebarlab_analysis.deck.grid import Grid, map_curve
+from rebarlab_analysis.deck.scan_results import ANOMALY
+from rebarlab_analysis.deck.survey import LOSS_THRESHOLD_DB, Survey
+
+CELL_M2 = (CELL_MM / 1000) ** 2
+MAX_REGIONS = 300
+
+
+def anomalies(survey: Survey) -> Assessment:
+    """The untrained result. A cell's score is that of the sensor furthest past its threshold."""
+    contrast = survey.cell_contrast()
+    threshold = survey.contrast.threshold if survey.contrast else 1.0
+    scores = {
+        "radar": survey.loss_db / LOSS_THRESHOLD_DB,
+        "thermal": thermal.suspicious(contrast, survey.deck.imaged_by) / threshold,
+    }
+    score = np.fmax(*scores.values()).clip(0).round(2)
+    is_kelvin = survey.contrast is not None and survey.contrast.is_kelvin
+    layers = {
+        maps.ANOMALY: score,
+        maps.LOSS: survey.loss_db,
+        maps.CONTRAST_K if is_kelvin else maps.CONTRAST_COUNTS: contrast,
+        maps.COVER: survey.cover_mm,
+    }
+    surveyed = int(np.isfinite(score).sum())
+    if not surveyed:
+        return Assessment(values={"anomalous_percent": Value.withheld("no cell has a reading")})
+    note = "anomalies, which only sounding can show to be delaminations"
+    seen = {sensor: one.round(2) >= 1 for sensor, one in scores.items()}
+    return Assessment(
+        values={
+            "anomalous_percent": Value(round(100 * float((score >= 1).sum()) / surveyed, 1), note=note),
+            "surveyed_m2": Value(round(surveyed * CELL_M2, 1)),
+        },
+        findings=regions(ANOMALY, survey.grid, score >= 1, np.minimum(score, 2), seen),
+        curves=tuple(
+            map_curve(name, survey.grid, one) for name, one in layers.items() if np.isfinite(one).any()
+        ),
+    )
+
+
+def regions(
+    kind: str, grid: Grid, is_marked: Array, score: Array, sensors: Mapping[str, Array]
+) -> tuple[Finding, ...]:
+    """Touching cells, ranked by their summed score. `xy_mm` is the cell to sound first, which lies within."""
+    numbers, count = ndimage.label(is_marked)
+    totals = np.bincount(numbers[is_marked], score[is_marked], count + 1)[1:]
+    centres_mm = grid.centres_mm()
+    steady = ndimage.gaussian_filter(np.where(is_marked, score, 0), 1)
+    found = []
+    for rank, number in enumerate(np.argsort(-totals, kind="stable")[:MAX_REGIONS] + 1, start=1):
+        own = numbers == number
+        x_mm, y_mm = centres_mm[own][steady[own].argmax()].round().tolist()
+        low_mm, high_mm = centres_mm[own].min(axis=0) - CELL_MM / 2, centres_mm[own].max(axis=0) + CELL_MM / 2
+        details: dict[str, Cell] = {
+            "rank": rank,
+            "area_m2": round(float(own.sum()) * CELL_M2, 2),
+            "score": round(float(score[own].mean()), 2),
+            "sensors": " and ".join(name for name, seen in sensors.items() if seen[own].any()),
+        }
+        for axis, name in enumerate("xy"):
+            details |= {f"{name}_from_mm": round(low_mm[axis]), f"{name}_to_mm": round(high_mm[axis])}
+        found.append(Finding(kind, xy_mm=(x_mm, y_mm), details=details))
+    return tuple(found)

@@ -1,0 +1,1 @@
+"""PE-MMF in PyTorch. Only training imports it."""

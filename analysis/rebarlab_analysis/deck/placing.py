@@ -1,0 +1,136 @@
+"""Where each of a deck's scans lies in the deck's coordinates."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rebarlab.errors import InputError
+from rebarlab.methods.deck import Array, is_radar, signal_of
+from rebarlab.scan import Scan, ScanInfo
+from rebarlab.subject.deck import Deck, Georeference, Line
+from rebarlab_analysis.deck.alignment import Alignment, align
+from rebarlab_analysis.deck.label_matching import points_from_labels
+from rebarlab_analysis.deck.radargram import positions_mm
+
+WORST_RESIDUAL_MM = 150.0
+EQUATOR_MM, ECCENTRICITY_SQUARED = 6_378_137_000.0, 0.00669438  # WGS 84
+
+
+class Track(NamedTuple):
+    """A placed radar line, with each trace's distance along it and its place."""
+
+    scan: Scan
+    along_mm: Array
+    xy_mm: Array
+
+    def at(self, along_mm: Array) -> Array:
+        return np.stack([np.interp(along_mm, self.along_mm, one) for one in self.xy_mm.T], axis=-1)
+
+
+class Frame(NamedTuple):
+    """A placed image."""
+
+    scan: Scan
+    alignment: Alignment
+
+    @property
+    def corners_mm(self) -> Array:
+        rows, columns = signal_of(self.scan).shape
+        return self.alignment.to_deck(np.array([(0, 0), (columns, 0), (columns, rows), (0, rows)]) - 0.5)
+
+
+class Placed(NamedTuple):
+    """`left_out` gives the reason for each scan that has no place, by its id."""
+
+    tracks: list[Track]
+    frames: list[Frame]
+    left_out: dict[str, str]
+
+    @property
+    def scans(self) -> list[Scan]:
+        return [track.scan for track in self.tracks] + [frame.scan for frame in self.frames]
+
+
+def stated_length_mm(deck: Deck, info: ScanInfo) -> float | None:
+    return line.length_mm if (line := deck.line_of(info)) else None
+
+
+def name_order(info: ScanInfo) -> list[str]:
+    """LINE2 before LINE10."""
+    return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", info.label.casefold())]
+
+
+def side_by_side(deck: Deck, number: int, length_mm: float) -> Line:
+    """Where the line of this number, from 0, lies by the deck's spacing."""
+    is_back = deck.is_zigzag and number % 2 == 1
+    return Line("", length_mm * is_back, number * (deck.line_spacing_mm or 0), 180.0 * is_back)
+
+
+def place(deck: Deck, scans: Sequence[Scan]) -> Placed:
+    placed = Placed([], [], {})
+    lines = sorted(filter(is_radar, scans), key=lambda scan: name_order(scan.info))
+    for number, scan in enumerate(lines):
+        along_mm = positions_mm(scan, stated_length_mm(deck, scan.info))
+        line, xy_mm = deck.line_of(scan.info), _own_places(deck, scan)
+        if (
+            line is None
+            and xy_mm is None
+            and along_mm is not None
+            and (deck.line_spacing_mm or len(scans) == 1)
+        ):
+            line = side_by_side(deck, number, float(along_mm[-1]))
+        if line is not None and along_mm is not None:
+            heading = np.radians(line.heading_deg)
+            xy_mm = np.outer(along_mm, (np.cos(heading), np.sin(heading))).round(3)
+            xy_mm += (line.x_mm, line.y_mm)
+        if xy_mm is None or along_mm is None:
+            placed.left_out[scan.info.id] = "it has no place" if along_mm is not None else "it has no length"
+        else:
+            placed.tracks.append(Track(scan, along_mm, xy_mm))
+    for scan in (scan for scan in scans if not is_radar(scan)):
+        try:
+            placed.frames.append(Frame(scan, _alignment(deck, scan, placed.tracks)))
+        except InputError as error:
+            placed.left_out[scan.info.id] = str(error)
+    return placed
+
+
+def _alignment(deck: Deck, scan: Scan, tracks: Sequence[Track]) -> Alignment:
+    image = deck.image_of(scan.info)
+    labelled = [track for track in tracks if track.scan.has("label")]
+    if image is not None and image.points:
+        alignment = align(image.points, image.fit)
+    elif scan.has("label") and labelled:
+        xy_mm = np.concatenate([track.xy_mm for track in labelled])
+        labels = np.concatenate([track.scan["label"] for track in labelled])
+        alignment = align(points_from_labels(scan["label"], xy_mm, labels), "similarity")
+    else:
+        raise InputError("it has no control points")
+    if alignment.residual_mm > WORST_RESIDUAL_MM:
+        raise InputError(f"its control points miss by {alignment.residual_mm:.0f} mm, over half a cell")
+    return alignment
+
+
+def _own_places(deck: Deck, scan: Scan) -> Array | None:
+    if scan.has("x"):
+        return np.stack([scan["x"], scan["y"]], axis=1)
+    if deck.georeference is not None and scan.has("latitude"):
+        return _from_gps(deck.georeference, scan["latitude"], scan["longitude"])
+    return None
+
+
+def _from_gps(origin: Georeference, latitude_deg: Array, longitude_deg: Array) -> Array:
+    """On the plane that touches the ellipsoid at the origin."""
+    latitude, bearing = np.radians((origin.latitude_deg, origin.bearing_deg))
+    bulge = 1 - ECCENTRICITY_SQUARED * np.sin(latitude) ** 2
+    north = np.radians(latitude_deg - origin.latitude_deg) * (1 - ECCENTRICITY_SQUARED) / bulge**1.5
+    east = (
+        np.radians((longitude_deg - origin.longitude_deg + 180) % 360 - 180) * np.cos(latitude) / bulge**0.5
+    )
+    ahead, left = (
+        east * np.sin(bearing) + north * np.cos(bearing),
+        north * np.sin(bearing) - east * np.cos(bearing),
+    )
+    return np.stack([ahead * EQUATOR_MM, left * EQUATOR_MM], axis=1)

@@ -1,0 +1,128 @@
+"""Thermal images: background removal, the paper's enhancement, and warm or cool patches."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft, ndimage
+
+from rebarlab.methods.deck import Array, signal_of
+from rebarlab.scan import Scan
+from rebarlab.subject.deck import Deck
+
+LEAST_CONTRAST_K = 0.5  # ASTM D4788
+SPREADS, SPREADS_WITHOUT_SCALE = 2.0, 3.0
+ENHANCED_SPREADS = 8.0
+
+
+class Contrast(NamedTuple):
+    """Each pixel against its surroundings. `spread` is that of the ordinary ones."""
+
+    values: Array
+    spread: float
+    is_kelvin: bool
+
+    @property
+    def threshold(self) -> float:
+        if self.is_kelvin:
+            return max(LEAST_CONTRAST_K, SPREADS * self.spread)
+        return SPREADS_WITHOUT_SCALE * self.spread
+
+
+def celsius_scale(deck: Deck, scan: Scan) -> tuple[float, float] | None:
+    """The factor and the offset that turn the scan's signal into degrees, if they are known."""
+    if scan.has("temperature"):
+        return 1.0, 0.0
+    image = deck.image_of(scan.info)
+    return (image.kelvin_per_count, image.zero_c) if image and image.kelvin_per_count else None
+
+
+def shrunk(deck: Deck, scan: Scan, factor: int) -> Array:
+    """Means of square blocks of pixels, in degrees where there is a scale."""
+    image = signal_of(scan)
+    factor = min(factor, *image.shape)
+    rows, columns = image.shape[0] // factor, image.shape[1] // factor
+    blocks = image[: rows * factor, : columns * factor].reshape(rows, factor, columns, factor)
+    gain, offset = celsius_scale(deck, scan) or (1.0, 0.0)
+    return np.asarray(blocks.mean(axis=(1, 3), dtype=np.float32) * gain + offset)
+
+
+def suspicious(contrast: Array, imaged_by: str | None) -> Array:
+    """Concrete over a crack is warm by day and cool by night. If the time is not stated, either counts."""
+    return np.abs(contrast) if imaged_by is None else contrast if imaged_by == "day" else -contrast
+
+
+def smoothed(image: Array, weights: Array, sigma_px: float) -> Array:
+    """A Gaussian mean over the pixels that have weight. Its cost does not grow with the kernel."""
+    shape = [fft.next_fast_len(size + int(4 * sigma_px) + 1, real=True) for size in image.shape]
+    down, across = fft.fftfreq(shape[0])[:, None], fft.rfftfreq(shape[1])
+    kernel = np.exp(-2 * (np.pi * sigma_px) ** 2 * (down**2 + across**2))
+    total, weight = (
+        fft.irfft2(fft.rfft2(one, shape) * kernel, shape)[: image.shape[0], : image.shape[1]]
+        for one in (np.where(weights > 0, image * weights, 0).astype(float), weights.astype(float))
+    )
+    return np.asarray(total / np.maximum(weight, 1e-9))
+
+
+def background_px(image: Array) -> float:
+    """The Gaussian's width for an image of unknown scale."""
+    return float(min(max(image.shape) / 8, min(image.shape) / 3))
+
+
+def remove_background(image: Array, sigma_px: float, *, is_kelvin: bool) -> Contrast:
+    """The background is fitted again with little weight on what stood out, so a patch leaves no halo."""
+    is_known = np.isfinite(image)
+    if not is_known.any():
+        return Contrast(image, 1.0, is_kelvin)
+    image = image - np.median(image[is_known])
+    contrast = image
+    for _ in range(3):
+        spread = _spread(contrast[is_known])
+        weights = np.where(is_known, 1 / (1 + (contrast / (2 * spread)) ** 4) + 1e-4, 0)
+        contrast = image - smoothed(image, weights, sigma_px)
+    return Contrast(contrast.astype(np.float32), _spread(contrast[is_known]), is_kelvin)
+
+
+def _spread(values: Array) -> float:
+    """From the central third of the values, which a deck with many patches still fills with sound ones."""
+    some = np.abs(values[:: 1 + len(values) // 200_000])
+    return max(float(np.percentile(some, 33.3)) / 0.431, 0.02 * float(some.mean()), 1e-3)
+
+
+def denoised(contrast: Contrast) -> Array:
+    """In spreads, through a bilateral filter, which keeps the edges of patches. Zero off the image."""
+    from skimage.restoration import denoise_bilateral
+
+    levels = np.clip(np.nan_to_num(contrast.values) / contrast.spread, -ENHANCED_SPREADS, ENHANCED_SPREADS)
+    lifted = denoise_bilateral(levels + 2 * ENHANCED_SPREADS, 5, 1.0, 1.5, mode="edge")
+    return np.asarray(lifted - 2 * ENHANCED_SPREADS, np.float32)
+
+
+def equalised(levels: Array, tile_px: int) -> Array:
+    """CLAHE, from 0 to 1."""
+    from skimage.exposure import equalize_adapthist
+
+    shares = np.clip(0.5 + levels / (2 * ENHANCED_SPREADS), 0, 1)
+    return np.asarray(equalize_adapthist(shares, min(tile_px, *levels.shape), clip_limit=0.01), np.float32)
+
+
+class Patch(NamedTuple):
+    column: float
+    row: float
+    pixels: int
+    contrast: float
+
+
+def patches(contrast: Contrast, imaged_by: str | None) -> list[Patch]:
+    """Connected pixels beyond the threshold, the most telling first. Specks are left out."""
+    values = ndimage.median_filter(np.nan_to_num(contrast.values), 3)
+    found: list[Patch] = []
+    for sign in {"day": (1,), "night": (-1,), None: (1, -1)}[imaged_by]:
+        numbers, _ = ndimage.label(sign * values >= contrast.threshold)
+        sizes = np.bincount(numbers.ravel())
+        kept = 1 + np.flatnonzero(sizes[1:] >= max(16, values.size // 5000))
+        rows, columns = np.indices(values.shape)
+        means = [
+            np.bincount(numbers.ravel(), one.ravel())[kept] / sizes[kept] for one in (columns, rows, values)
+        ]
+        found += map(Patch, means[0].tolist(), means[1].tolist(), sizes[kept].tolist(), means[2].tolist())
+    return sorted(found, key=lambda patch: -patch.pixels * abs(patch.contrast))

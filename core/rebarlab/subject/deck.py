@@ -1,0 +1,87 @@
+"""A bridge deck: where its radar lines and thermal images lie, and what sounding has shown.
+
+Seen from above, X runs along the deck and Y to its left. `file` is a scan's label, or its id.
+"""
+
+from typing import Annotated, Literal, TypeVar
+
+from msgspec import Meta
+
+from rebarlab.scan import ScanInfo
+from rebarlab.subject.base import Record, SubjectBase
+
+MAX_MM = 5_000_000
+
+Coordinate = Annotated[float, Meta(ge=-MAX_MM, le=MAX_MM)]
+Pixel = Annotated[float, Meta(ge=-1e6, le=1e6)]
+Degrees = Annotated[float, Meta(ge=-360, le=360)]
+Length = Annotated[float, Meta(gt=0, le=MAX_MM)]
+Fit = Literal["similarity", "homography"]
+
+
+class Line(Record, frozen=True):
+    """A radar line's start, and its heading from +X towards +Y. `length_mm` overrules the survey wheel."""
+
+    file: str
+    x_mm: Coordinate = 0.0
+    y_mm: Coordinate = 0.0
+    heading_deg: Degrees = 0.0
+    length_mm: Length | None = None
+
+
+class ControlPoint(Record, frozen=True):
+    column: Pixel
+    row: Pixel
+    x_mm: Coordinate
+    y_mm: Coordinate
+
+
+class Image(Record, frozen=True):
+    """A file of counts stands for `counts * kelvin_per_count + zero_c` degrees Celsius."""
+
+    file: str
+    points: tuple[ControlPoint, ...] = ()
+    fit: Fit = "similarity"
+    kelvin_per_count: Annotated[float, Meta(gt=0, le=100)] | None = None
+    zero_c: Annotated[float, Meta(ge=-1000, le=1000)] = -273.15
+
+
+class Georeference(Record, frozen=True):
+    """The deck's origin, and the bearing of +X from true north. It places lines that have GPS fixes."""
+
+    latitude_deg: Annotated[float, Meta(ge=-90, le=90)]
+    longitude_deg: Degrees
+    bearing_deg: Degrees
+
+
+Outline = Annotated[tuple[tuple[Coordinate, Coordinate], ...], Meta(min_length=3, max_length=1000)]
+Placing = TypeVar("Placing", Line, Image)
+
+
+class Deck(SubjectBase, frozen=True, kw_only=True, tag="deck"):
+    """With `line_spacing_mm`, lines that have no place of their own lie side by side, in their names' order.
+
+    On a deck that `is_sounded`, all outside the `delaminations` is sound. They serve training and scoring,
+    and never enter a result.
+    """
+
+    lines: tuple[Line, ...] = ()
+    line_spacing_mm: Length | None = None
+    is_zigzag: bool = False
+    georeference: Georeference | None = None
+    images: tuple[Image, ...] = ()
+    imaged_by: Literal["day", "night"] | None = None
+    permittivity: Annotated[float, Meta(ge=3, le=25)] | None = None
+    is_sounded: bool = False
+    delaminations: tuple[Outline, ...] = ()
+
+    def line_of(self, info: ScanInfo) -> Line | None:
+        return _placing_of(self.lines, info)
+
+    def image_of(self, info: ScanInfo) -> Image | None:
+        return _placing_of(self.images, info)
+
+
+def _placing_of(placings: tuple[Placing, ...], info: ScanInfo) -> Placing | None:
+    by_name = {placing.file.casefold(): placing for placing in placings}
+    return by_name.get(info.id) or by_name.get(info.label.casefold())

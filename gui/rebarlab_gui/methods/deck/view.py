@@ -1,0 +1,174 @@
+"""The scan in view, over the map of its deck."""
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QMenu, QVBoxLayout
+
+from rebarlab.methods.deck import is_radar
+from rebarlab.result import Result
+from rebarlab.scan import Scan
+from rebarlab.subject import Deck, Subject
+from rebarlab_analysis.deck.grid import MAPS
+from rebarlab_gui.methods.base import ScanView
+from rebarlab_gui.methods.deck.image_plots import ImagePlot, save_map
+from rebarlab_gui.widgets import button, label, show_text
+from rebarlab_workflows.deck import viewing
+
+SAVES = {
+    "Map as a picture…": ("PNG", ".png"),
+    "Map as a table…": ("CSV", ".csv"),
+    "Regions to sound…": ("CSV", ".csv"),
+    "All maps as HDF5…": ("HDF5", ".h5"),
+}
+
+log = logging.getLogger(__name__)
+
+
+class DeckView(ScanView):
+    _ready = Signal(object, object)
+    _told = Signal(str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._scan: Scan | None = None
+        self._deck = Deck(name="Deck")
+        self._result: Result | None = None
+        self._overall: Result | None = None
+        self._wanted: object = None
+        self._thread = ThreadPoolExecutor(1)
+        self.scan_plot, self.map_plot, self.layers = ImagePlot(), ImagePlot(), QComboBox()
+        self.steps_button, self.save_button, self.note = (
+            button("Processing"),
+            button("Save"),
+            label(role="muted"),
+        )
+        self.menus = {True: self._menu(viewing.RADAR_STEPS), False: self._menu(viewing.THERMAL_STEPS)}
+        self.save_menu = QMenu(self)
+        for title in SAVES:
+            self.save_menu.addAction(title).triggered.connect(partial(self._save, title))
+        self.save_button.setMenu(self.save_menu)
+        self.layers.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        row, column = QHBoxLayout(), QVBoxLayout(self)
+        row.addWidget(self.steps_button)
+        row.addStretch(1)
+        row.addWidget(self.layers)
+        row.addWidget(self.save_button)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.addLayout(row)
+        column.addWidget(self.scan_plot, 1)
+        column.addWidget(self.map_plot, 1)
+        column.addWidget(self.note)
+        self.layers.activated.connect(self._draw_map)
+        self._ready.connect(self._show_picture)
+        self._told.connect(self._tell)
+
+    def _menu(self, steps: dict[str, bool]) -> QMenu:
+        menu = QMenu(self)
+        for title, is_on in steps.items():
+            action = menu.addAction(title)
+            action.setCheckable(True)
+            action.setChecked(is_on)
+            action.toggled.connect(self._draw_scan)
+        return menu
+
+    def show_scan(self, scan: Scan) -> None:
+        if self._scan is None or self._scan.info.id != scan.info.id:
+            self.scan_plot.image.clear()
+        self._scan = scan
+        self.steps_button.setMenu(self.menus[is_radar(scan)])
+        self._draw_scan()
+
+    def show_results(self, subject: Subject, result: Result | None, overall: Result | None) -> None:
+        self._deck = subject if isinstance(subject, Deck) else self._deck
+        self._result, self._overall = result, overall
+        names = [curve.name for curve in overall.curves if curve.group == MAPS] if overall else []
+        if names != [self.layers.itemText(index) for index in range(self.layers.count())]:
+            self.layers.clear()
+            self.layers.addItems(names)
+        for widget in (self.map_plot, self.layers, self.save_button):
+            widget.setVisible(bool(names))
+        missing = "There is no map until the scans have places." if overall else "The deck is being analysed…"
+        self._tell("" if names else missing)
+        self._draw_scan()
+        self._draw_map()
+
+    def _tell(self, text: str) -> None:
+        show_text(self.note, text)
+
+    def _draw_map(self) -> None:
+        if self._overall is not None and self.layers.count():
+            self.map_plot.show_map(self._overall, self.layers.currentText())
+
+    def _draw_scan(self) -> None:
+        if (scan := self._scan) is None:
+            return
+        steps = [action.text() for action in self.menus[is_radar(scan)].actions() if action.isChecked()]
+        result = self._result if self._result and self._result.scan == scan.info.id else None
+        keys = ("position_mm", "time_ns") if is_radar(scan) else ("column", "row")
+        findings = result.findings if result and (viewing.TIME_ZERO in steps or not is_radar(scan)) else ()
+        cells = [{"position_mm": finding.position_mm, **finding.details} for finding in findings]
+        self.scan_plot.show_marks([[float(one[key] or 0) for key in keys] for one in cells])
+        found = result.values.get("permittivity") if result and viewing.MIGRATION in steps else None
+        permittivity = found.value if found and isinstance(found.value, float) else None
+        wanted = (
+            scan.info.id,
+            steps,
+            permittivity,
+            self._deck.line_of(scan.info),
+            self._deck.image_of(scan.info),
+        )
+        if wanted != self._wanted:
+            self._wanted = wanted
+            draw = partial(viewing.picture, self._deck, scan, steps, permittivity)
+            self._work(lambda: self._ready.emit(wanted, draw()) if wanted == self._wanted else None)
+
+    def _show_picture(self, wanted: object, picture: viewing.Picture) -> None:
+        if wanted == self._wanted:
+            self.scan_plot.show_picture(picture)
+
+    def _work(self, work: Callable[[], object]) -> None:
+        def guarded() -> None:
+            try:
+                work()
+            except Exception as error:
+                log.debug("the deck view failed", exc_info=error)
+                with suppress(RuntimeError):  # the window has closed
+                    self._told.emit(f"That failed: {error}")
+
+        if self.parent() is None:  # in a report, which is drawn at once
+            guarded()
+        else:
+            self._thread.submit(guarded)
+
+    def _save(self, title: str) -> None:
+        from rebarlab_gui.transfers import ask_where_to_save
+        from rebarlab_workflows.deck import map_files
+
+        result, (kind, suffix) = self._overall, SAVES[title]
+        path = ask_where_to_save(self.window(), title.rstrip("…"), "deck", {kind: suffix})
+        if result is None or path is None:
+            return
+        writers: list[Callable[[Result, Path], None]] = [
+            lambda result, path: save_map(result, self.layers.currentText(), path),
+            map_files.write_cells,
+            map_files.write_regions,
+            map_files.write_hdf5,
+        ]
+
+        def write() -> None:
+            try:
+                writers[list(SAVES).index(title)](result, path)
+                self._told.emit(f"Wrote {path}")
+            except OSError as error:
+                self._told.emit(f"{path} cannot be written: {error.strerror}")
+
+        if suffix == ".png":  # only the window's thread may draw
+            write()
+        else:
+            self._work(write)

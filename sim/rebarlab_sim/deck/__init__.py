@@ -1,0 +1,1 @@
+"""Simulated bridge decks, as a radar and a thermal camera see them."""

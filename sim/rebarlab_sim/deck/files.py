@@ -1,0 +1,37 @@
+"""A simulated survey as the files that the instruments would leave. Nothing in them says "simulated"."""
+
+import struct
+from pathlib import Path
+
+import msgspec
+import tomli_w
+from PIL import Image
+
+from rebarlab.archive import Archive
+from rebarlab.methods.deck import Array, is_radar
+
+BLOCK = 1024
+
+
+def write_dzt(path: Path, traces: Array, range_ns: float, per_m: float) -> None:
+    """`traces` is [trace, sample], or [trace, channel, sample]."""
+    channels = traces.shape[1] if traces.ndim == 3 else 1
+    header = bytearray(BLOCK)
+    struct.pack_into("<4H", header, 0, 0x00FF, BLOCK, traces.shape[-1], 8 * traces.itemsize)
+    struct.pack_into("<f", header, 14, per_m)
+    struct.pack_into("<f", header, 26, range_ns)
+    struct.pack_into("<Hf", header, 52, channels, 8.0)
+    path.write_bytes(bytes(header) * channels + traces.tobytes())
+
+
+def write_survey(archive: Archive, folder: Path) -> None:
+    """For tests and benchmarks of the readers."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for scan in archive.scans:
+        if is_radar(scan):
+            range_ns = scan["time"][1] * len(scan["time"])
+            write_dzt(folder / scan.info.label, scan["amplitude"], range_ns, 1000 / scan["position"][1])
+        else:
+            Image.fromarray(scan["temperature"]).save(folder / scan.info.label)
+    (deck,) = archive.subjects.values()
+    (folder / "deck.toml").write_text(tomli_w.dumps(msgspec.to_builtins(deck)))

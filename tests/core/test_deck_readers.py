@@ -1,0 +1,174 @@
+"""Radar and thermal files, against the values that their publishers' tools give."""
+
+import io
+import shutil
+import struct
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from rebarlab.errors import InputError
+from rebarlab.readers import read
+from rebarlab.readers.deck_folder import gathered
+from rebarlab.transfer import merge_archives, save_archive
+from rebarlab_sim.deck.files import write_dzt
+
+RADAR = {  # shape, interval in ns, step in mm, [trace 0, sample 100], last, first summed sample, sum
+    "gssi/Lab_specimen_data.DZT": ((332, 512), 0.015625, 8.4667, 32746, 32947, 2, 5552476062),
+    "gssi/File____001.DZT": ((863, 256), 0.0390625, 1.25, -33600, -25328, 2, -5866878000),
+    "gssi/FILE____032.DZT": ((1040, 512), 0.09375, 20, 32876, 33525, 2, 17378492817),
+    "gssi/test_gssi.DZT": ((345, 2048), 1.123046875, 0, 73984, 73088, 2, 51391636032),
+    "sensors_software/common_offset/XLINE00.DT1": ((531, 1500), 0.8, 609.6, -207, -135, 0, -119481918),
+    "sensors_software/warr/XLINE00.DT1": ((164, 1900), 0.4, 100, -823, -139, 0, -39916442),
+    "mala/ten_col.rd3": ((10, 512), 0.412169, 0, 2047, 2056, 0, 10625862),
+}
+FLIR = {  # shape, then [0, 0], [50, 60], least, most and mean in degrees Celsius
+    "02": ((480, 640), 18.01, 18.25, 10.77, 24.44, 18.42),
+    "05": ((180, 180), -65.92, -7.47, -67.59, -0.17, -9.79),
+    "06": ((180, 180), -68.80, -13.23, -71.35, 3.67, -18.83),
+    "10": ((240, 320), 17.68, 18.42, 16.73, 34.44, 19.88),
+    "19": ((120, 120), 24.71, 24.70, 22.23, 29.24, 24.83),
+}
+TRACES = np.random.default_rng(0).integers(0, 65535, (40, 64)).astype("<u2")
+
+
+@pytest.mark.parametrize("name", RADAR)
+def test_radar_files_read_to_their_published_values(shared_data, name):
+    shape, interval_ns, step_mm, early, last, first, total = RADAR[name]
+    (scan,) = read(shared_data / "gpr" / name).scans
+    traces = scan["amplitude"]
+    assert (traces.shape, traces[0, 100], traces[-1, -1]) == (shape, early, last)
+    assert traces[:, first:].sum(dtype=np.int64) == total
+    assert scan["time"][1] == pytest.approx(interval_ns, rel=1e-6)
+    assert (scan["position"][1] if scan.has("position") else 0) == pytest.approx(step_mm, rel=1e-4)
+
+
+@pytest.mark.parametrize("number", FLIR)
+def test_flir_files_read_to_their_published_temperatures(shared_data, number):
+    (path,) = (shared_data / "thermal" / "flir_jpeg").glob(f"{number}*")
+    image = read(path).scans[0]["temperature"]
+    assert image.shape == FLIR[number][0]
+    found = image[0, 0], image[50, 60], image.min(), image.max(), image.mean()
+    assert found == pytest.approx(FLIR[number][1:], abs=0.011)
+
+
+def test_flir_temperatures_match_the_makers_export_through_a_scan_set(shared_data, tmp_path):
+    folder = shared_data / "thermal" / "flir_jpeg"
+    save_archive(read(folder / "test_image.jpg"), tmp_path / "set.h5")
+    exported = np.loadtxt(folder / "test_image.csv", delimiter=",", encoding="utf-8-sig")
+    assert np.abs(read(tmp_path / "set.h5").scans[0]["temperature"] - exported).max() < 0.001
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"), [("example", (6791, 7021, 6983.252)), ("22-20", (4082, 4081, 4091.635))]
+)
+def test_a_tiff_with_no_scale_stays_in_counts(shared_data, name, expected):
+    (path,) = (shared_data / "thermal" / "tiff").glob(f"{name}*")
+    counts = read(path).scans[0]["counts"]
+    assert (counts[0, 0], counts[256, 320], counts.mean()) == pytest.approx(expected, abs=0.001)
+
+
+def test_tiffs_that_state_their_scale_give_degrees(tmp_path):
+    xmp = b"<Camera:TlinearGain>0.04</Camera:TlinearGain>"
+    Image.fromarray(np.full((9, 9), 7021, np.uint16)).save(tmp_path / "a.tif", tiffinfo={700: xmp})
+    kelvin = np.full((9, 9), 280.84, np.float32)
+    kelvin[0, 0] = -10_000
+    Image.fromarray(kelvin).save(tmp_path / "b.tif")
+    images = [read(tmp_path / name).scans[0]["temperature"] for name in ("a.tif", "b.tif")]
+    assert [image[4, 4] for image in images] == pytest.approx([7.69, 7.69], abs=1e-3)
+    assert np.isnan(images[1][0, 0])
+
+
+def test_a_big_endian_flir_file_with_plain_counts_in_two_segments(tmp_path):
+    """With emissivity 1 and no air, the temperature is Planck's law alone."""
+    info = bytearray(0x320)
+    struct.pack_into(">H", info, 0, 2)
+    struct.pack_into(">6f", info, 0x20, 1, 0, 293, 293, 293, 1)
+    struct.pack_into(">3f", info, 0x58, 17000, 1428, 1)
+    struct.pack_into(">if", info, 0x308, -300, 0.046)
+    counts = np.arange(3000, 3120, dtype=">u2").reshape(10, 12)
+    raw = struct.pack(">3H26x", 2, 12, 10) + counts.tobytes()
+    entries = struct.pack(">H10xII12xH10xII12x", 1, 128, len(raw), 32, 128 + len(raw), len(info))
+    content = b"FFF\0" + struct.pack(">16xIII32x", 100, 64, 2) + entries + raw + info
+    parts = [b"FLIR\0\1" + bytes([n, 1]) + part for n, part in enumerate((content[:500], content[500:]))]
+    Image.new("RGB", (12, 10)).save(jpeg := io.BytesIO(), "JPEG")
+    segments = b"".join(b"\xff\xe1" + struct.pack(">H", len(part) + 2) + part for part in parts)
+    (tmp_path / "drone.jpg").write_bytes(b"\xff\xd8" + segments + jpeg.getvalue()[2:])
+    expected = 1428 / np.log(17000 / (0.046 * (counts - 300.0)) + 1) - 273.15
+    assert read(tmp_path / "drone.jpg").scans[0]["temperature"] == pytest.approx(expected, abs=1e-3)
+
+
+def test_each_channel_of_a_dzt_is_a_scan_and_gps_fixes_are_interpolated(tmp_path):
+    write_dzt(tmp_path / "two.dzt", np.stack([TRACES, TRACES[::-1]], axis=1), 8, 100)
+    sentence = "$GSSIS,{},-1\r\n$GNGGA,0,4730.{},N,12215.0000,W,{},08,,,M,,M,,*00\r\n"
+    fixes = ((10, "0000", 4), (20, "9999", 0), (30, "0060", 4))
+    (tmp_path / "two.DZG").write_text("".join(sentence.format(*fix) for fix in fixes))
+    first, second = read(tmp_path / "two.dzt").scans
+    assert (first["amplitude"] == TRACES).all()
+    assert (second["amplitude"] == TRACES[::-1]).all()
+    assert first["latitude"][[0, 20]] == pytest.approx([47.49995, 47.50005], abs=1e-9)
+    assert first["longitude"][0] == -122.25
+
+
+SAMPLES = (
+    "gpr/gssi/Lab_specimen_data.DZT",
+    "gpr/sensors_software/warr/XLINE00.DT1",
+    "gpr/mala/ten_col.rd3",
+    "thermal/flir_jpeg/test_image.jpg",
+    "thermal/flir_jpeg/19 - Termografía.jpg",
+    "thermal/tiff/example_radiometric.tiff",
+)
+
+
+def copied(shared_data, name, folder):
+    source = shared_data / name
+    for path in source.parent.glob(f"{source.stem}.*"):
+        shutil.copyfile(path, folder / path.name)
+    return folder / source.name, source.read_bytes()
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_truncated_file_is_named_as_such(shared_data, tmp_path, name):
+    path, content = copied(shared_data, name, tmp_path)
+    for size in (100, len(content) // 2 + 1):
+        path.write_bytes(content[:size])
+        with pytest.raises(InputError, match=f"{path.name} is truncated"):
+            read(path)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_damaged_file_is_read_or_refused_and_never_crashes(shared_data, tmp_path, name):
+    path, content = copied(shared_data, name, tmp_path)
+    rng, start = np.random.default_rng(1), max(content.find(b"FFF\0"), 0)
+    messages = []
+    for _ in range(20):
+        damaged = np.frombuffer(content, np.uint8).copy()
+        damaged[start + rng.integers(4, rng.choice((64, 900)), 8)] = rng.integers(0, 256, 8)
+        path.write_bytes(damaged.tobytes())
+        try:
+            assert read(path).scans[0].info.points
+        except InputError as error:
+            messages.append(str(error))
+    assert all(path.stem in message for message in messages)
+
+
+def test_false_colours_are_refused_alone_and_passed_over_in_a_folder(tmp_path):
+    Image.new("RGB", (20, 20), "orange").save(tmp_path / "photo.png")
+    with pytest.raises(InputError, match="colours do not give temperatures"):
+        read(tmp_path / "photo.png")
+    for number in (10, 2):
+        write_dzt(tmp_path / f"L{number}.DZT", TRACES + number, 8, 100)
+    (tmp_path / "deck.toml").write_text('name = "Span 1"\n[[lines]]\nfile = "l2.dzt"\ny_mm = 600\n')
+    archive = read(tmp_path)
+    assert [scan.info.label for scan in archive.scans_of("Span 1")] == ["L2.DZT", "L10.DZT"]
+    assert archive.subjects["Span 1"].line_of(archive.scans[0].info).y_mm == 600
+    (tmp_path / "L2.DZT").unlink()
+    with pytest.raises(InputError, match=r"places l2\.dzt, which is not in its folder"):
+        read(tmp_path)
+
+
+def test_a_file_gets_the_same_id_however_it_joins_a_deck(tmp_path):
+    (folder := tmp_path / "B7").mkdir()
+    write_dzt(folder / "a.DZT", TRACES, 8, 100)
+    assert len(merge_archives([read(folder), *gathered([read(folder / "a.DZT")], "B7")]).scans) == 1

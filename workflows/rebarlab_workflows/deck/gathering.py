@@ -1,0 +1,31 @@
+"""Bringing files and scans under one deck of a campaign."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rebarlab.client import Client
+from rebarlab.errors import InputError
+from rebarlab.readers import read_parts
+from rebarlab.readers.deck_folder import gathered
+from rebarlab.subject import Deck
+from rebarlab.toml_file import checked
+from rebarlab.transfer import import_archive
+from rebarlab_workflows.task import OnProgress
+
+
+def gather(
+    campaign: Path, name: str, paths: Sequence[Path], decks: Sequence[str], *, progress: OnProgress
+) -> str:
+    """Imports the files, and moves in the scans of the other decks. Their places stay behind."""
+    with Client(campaign) as client:
+        if (known := client.subject(name)) is None:
+            client.save_subject(checked({"kind": "deck", "name": name}, Deck, "The deck"))
+        elif not isinstance(known, Deck):
+            raise InputError(f"{name} is no deck: choose another name")
+        for done, path in enumerate(paths, start=1):
+            for part in gathered(read_parts(path), name):
+                import_archive(client, part)
+            progress(done, len(paths))
+        for info in [info for deck in decks if deck != name for info in client.scans(deck)]:
+            client.move_scan(info.id, name, "gathered into one deck")
+        return f"{name} has {len(client.scans(name))} scans. Place them next."

@@ -1,0 +1,45 @@
+"""From a deck's files to its result, step by step, so that progress can be shown."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from msgspec import structs
+
+from rebarlab.errors import InputError
+from rebarlab.methods.deck import METHOD
+from rebarlab.readers import read_parts
+from rebarlab.readers.deck_folder import gathered
+from rebarlab.result import Result
+from rebarlab.scan import Origin
+from rebarlab.transfer import merge_archives
+from rebarlab_workflows.analysis import analyze_subject
+from rebarlab_workflows.models import Models
+from rebarlab_workflows.task import OnProgress
+
+
+def map_files(
+    paths: Sequence[Path], models: Models, progress: OnProgress, stated: Mapping[str, object]
+) -> Result:
+    """The files make one deck. `stated` changes fields of its record."""
+    parts = []
+    for path in paths:
+        for part in read_parts(path):
+            parts.append(part)
+            progress(0, len(parts))
+    names = list(dict.fromkeys(subject for part in parts for subject in part.subjects))
+    if len(names) > 1 and any(
+        Counter(s.info.subject for part in parts for s in part.scans)[n] > 1 for n in names
+    ):
+        raise InputError(f"the data holds several subjects ({', '.join(names[:5])}): map one deck at a time")
+    name = names[0] if len(names) == 1 else paths[0].resolve().parent.name
+    archive = merge_archives(gathered(parts, name))
+    (deck,) = (structs.replace(one, **stated) for one in archive.subjects.values())
+    scans = [scan for scan in archive.scans if scan.info.counts]
+    if len({scan.info.origin for scan in scans}) != 1:
+        raise InputError(f"{name} has no scan that counts, or mixes {Origin.SIMULATED} scans with others")
+    analyzer = models.analyzer(METHOD, scans[0].info.origin, deck)
+    for done, scan in enumerate(scans, start=1):  # the analyzer remembers these
+        analyzer.assess_scans(deck, scans, [scan])
+        progress(done, len(scans) + 1 + len(scans) // 5)
+    return analyze_subject(deck, scans, models)[-1]
