@@ -74,7 +74,7 @@ def live(targets: Targets, folder: Path) -> None:
                 )
 
     Thread(target=listen, daemon=True).start()
-    first_ms = watch.longest_stall_ms(lambda: window.plot_panel.views)
+    first_ms = watch.longest_stall_ms(lambda: window.session.scan)
     for view in window.plot_panel.findChildren(QGraphicsView):
         view.viewport().installEventFilter(watch)
     watch.points_shown = lambda: sum(info.points for info in window.session.catalogue.scans.values())

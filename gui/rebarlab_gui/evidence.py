@@ -2,10 +2,11 @@
 
 import html
 import itertools
+from collections import deque
 
 import numpy as np
 import pyqtgraph
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem, QVBoxLayout, QWidget
 
 from rebarlab.arrays import FloatArray
@@ -18,6 +19,7 @@ from rebarlab_workflows.display import cell_text, shown_table
 ROW_HEIGHT_PX, SCROLL_BAR_PX, CHART_HEIGHT_PX = 19, 12, 230
 MAX_ROWS_WITHOUT_SCROLLING = 24
 MAX_NAMED_SERIES = 12
+BETWEEN_PARTS_MS = 15
 _SYMBOLS = dict(zip("osdt", "●■◆▼", strict=True))
 
 
@@ -28,16 +30,37 @@ class DescriptionView(QWidget):
         super().__init__()
         self._column = QVBoxLayout(self)
         self._column.setContentsMargins(0, 0, 0, 0)
+        self._waiting: deque[tuple[Chart | Table, QWidget]] = deque()
+        self._next = QTimer(self, singleShot=True, interval=BETWEEN_PARTS_MS)
+        self._next.timeout.connect(self._draw_next)
 
     def show_description(self, description: Description | Assessment) -> None:
+        """The words come at once, and the charts and tables one by one, so that the window never stalls."""
         clear(self._column)
+        self._waiting.clear()
         parts: tuple[Chart | Table, ...] = (*description.charts, *description.tables)
         for part in parts:
+            self._waiting.append((part, place := QWidget()))
+            place.setFixedHeight(CHART_HEIGHT_PX if isinstance(part, Chart) else _rows_px(part))
             self._column.addWidget(label(part.title, "section"))
-            self._column.addWidget(chart_widget(part) if isinstance(part, Chart) else table_widget(part))
+            self._column.addWidget(place)
             if part.caption:
                 self._column.addWidget(label(part.caption, "muted"))
         self._column.addStretch()
+        self._next.start()
+
+    def _draw_next(self) -> None:
+        if self._waiting:
+            part, place = self._waiting.popleft()
+            self._column.replaceWidget(
+                place, chart_widget(part) if isinstance(part, Chart) else table_widget(part)
+            )
+            place.deleteLater()
+            self._next.start()
+
+
+def _rows_px(table: Table) -> int:
+    return ROW_HEIGHT_PX * min(len(table.rows), MAX_ROWS_WITHOUT_SCROLLING)
 
 
 def chart_widget(chart: Chart, height_px: int | None = CHART_HEIGHT_PX) -> QWidget:
@@ -136,6 +159,5 @@ def table_widget(table: Table) -> QTableWidget:
     header.setVisible(any(table.columns))
     widget.ensurePolished()
     header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-    rows_px = ROW_HEIGHT_PX * min(len(table.rows), MAX_ROWS_WITHOUT_SCROLLING)
-    widget.setFixedHeight(header.sizeHint().height() + rows_px + SCROLL_BAR_PX)
+    widget.setFixedHeight(header.sizeHint().height() + _rows_px(table) + SCROLL_BAR_PX)
     return widget

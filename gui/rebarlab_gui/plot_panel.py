@@ -46,6 +46,12 @@ class PlotPanel(Card):
         session.scan_shown.connect(self._show_scan)
         session.results_shown.connect(self._show_results)
 
+    def prepare(self, method: str) -> None:
+        """Building a method's plots takes a moment, which is better spent before its first point comes."""
+        if method not in self.views:
+            self.views[method] = METHODS[method].view()
+            self._stack.addWidget(self.views[method])
+
     def _advise(self) -> None:
         bench = self._session.bench
         self._empty.setText(NO_INSTRUMENTS if bench and not bench.instruments else FIRST_STEPS)
@@ -62,9 +68,8 @@ class PlotPanel(Card):
         show_origin(self.origin, info.origin)
         if info.method not in METHODS:
             self._empty.setText(f"This rebarlab cannot draw {info.method} scans.")
-        elif info.method not in self.views:
-            self.views[info.method] = METHODS[info.method].view()
-            self._stack.addWidget(self.views[info.method])
+        else:
+            self.prepare(info.method)
         self._stack.setCurrentWidget(self.views.get(info.method, self._empty))
         if info.method in self.views:
             self.views[info.method].show_scan(scan)

@@ -23,6 +23,11 @@ class ScanPage(Page):
         plots = splitter("plots", Qt.Orientation.Vertical, {self.plot_panel: 520, self.scan_table: 130}, 0)
         panels = {self.start_panel: 250, stacked(self.job_panel, plots): 690, self.result_panel: 395}
         self.column.addWidget(splitter("scan", Qt.Orientation.Horizontal, panels, 1))
+        self.start_panel.picker.chosen_changed.connect(self._prepare_plots)
+        self._prepare_plots()
+
+    def _prepare_plots(self) -> None:
+        self.plot_panel.prepare(self.start_panel.picker.chosen.method)
 
     def selected_scans(self) -> list[ScanInfo]:
         return self._in_order(self.scan_table.view.selected())

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QComboBox, QHBoxLayout, QVBoxLayout
 from rebarlab.layout import Quality
 from rebarlab.methods import mfl
 from rebarlab.result import Result
-from rebarlab.scan import Scan
+from rebarlab.scan import Scan, ScanState
 from rebarlab.subject import Subject
 from rebarlab_gui import theme
 from rebarlab_gui.methods.base import ScanView, add_plot, with_gaps
@@ -64,20 +64,23 @@ class WaveformView(ScanView):
         column.addWidget(self.map, 1)
         column.addLayout(header)
         column.addWidget(canvas, 1)
+        self._add_waveforms(mfl.LAYER_HEIGHTS_MM)
 
     def show_scan(self, scan: Scan) -> None:
         previous, self._scan = self._scan, scan
-        if previous is None or previous.setup.layout != scan.setup.layout:
-            self._add_waveforms(scan.setup.layout.axis("layer").values)
+        if (heights_mm := scan.setup.layout.axis("layer").values) != self._heights_mm:
+            self._add_waveforms(heights_mm)
         crossing = mfl.Crossing.of(scan.setup)
         self.map.setVisible(crossing is not None)
         if crossing:
             self.map.show_scan(scan, crossing)
         position_mm, field_ut = scan["position"], scan["field"]
+        # Dots cost more to draw than all the rest, so they wait for the scan's end.
+        has_dots = scan.info.state is not ScanState.RUNNING and len(position_mm) <= MAX_MARKED_POINTS
         for layer, component in np.ndindex(field_ut.shape[1:]):
             waveform = self.waveforms[mfl.waveform_name(layer, component)]
-            symbol = "o" if len(position_mm) <= MAX_MARKED_POINTS else None
-            waveform.setData(position_mm, field_ut[:, layer, component], symbol=symbol)
+            waveform.setSymbol("o" if has_dots else None)
+            waveform.setData(position_mm, field_ut[:, layer, component])
         overflows = int(np.count_nonzero(scan["quality"] & Quality.OVERFLOW))
         show_text(self._overflow, f"{overflows} values overflowed" if overflows else "")
         if previous is None or previous.info.id != scan.info.id or len(previous.points) < 2:
@@ -118,7 +121,7 @@ class WaveformView(ScanView):
         self._draw_fits()
 
     def _add_waveforms(self, heights_mm: tuple[float, ...]) -> None:
-        self.waveforms, self.fits, self.ghosts = {}, {}, {}
+        self._heights_mm, self.waveforms, self.fits, self.ghosts = heights_mm, {}, {}, {}
         for component, plot in enumerate(self._plots):
             plot.clear()
             for layer in range(len(heights_mm)):
