@@ -50,11 +50,13 @@ def main(folder):
         )
         beam = structs.replace(paper_beam(), stretches=(*STRETCHES, *ends))
         settings = {"duration_s": DURATION_S, "pitch_mm": PITCH_MM, "rate_hz": RATE_HZ}
-        session.scan_shown.connect(lambda: draws.append(1))
         session.submit(structs.replace(load_protocol("fibre-stream"), **settings), [beam])
 
         def tick():
             ticks_s.append(time.monotonic())
+            view = window.plot_panel.views.get("fibre")
+            if view and view.lines and (not draws or draws[-1] is not view.lines):
+                draws.append(view.lines)
             jobs = list(session.catalogue.jobs.values())
             if jobs and (jobs[0].fault or (jobs[0].state.is_final and session.overall)):
                 app.exit()

@@ -30,7 +30,7 @@ def test_a_technician_loads_a_beam_types_a_load_and_corrects_the_record(open_app
     assert set(view.lines) == {"bottom", "side"}
     assert np.nanmax(view.lines["side"].getOriginalDataset()[1]) > 2000
     assert (
-        sum(len(marks.getOriginalDataset()[0]) for marks in view.crack_marks) == 2 * len(result.findings) > 40
+        sum(len(marks.getOriginalDataset()[0]) for marks in view.crack_marks) == 2 * len(result.findings) > 24
     )
     assert "trained on simulation" in app.reads(app.window)
     view.tabs.setCurrentWidget(view.map)

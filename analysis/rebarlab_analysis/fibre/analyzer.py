@@ -11,7 +11,7 @@ from rebarlab.subject import Beam, Subject
 from rebarlab_analysis.fibre import history, rebar
 from rebarlab_analysis.fibre.cleaning import bridged
 from rebarlab_analysis.fibre.condensing import judged_readings
-from rebarlab_analysis.fibre.cracks import Crack, find_cracks
+from rebarlab_analysis.fibre.cracks import SAME_CRACK_MM, Crack, find_cracks
 from rebarlab_analysis.fibre.model import DEFAULT, Model
 from rebarlab_analysis.fibre.profile import Profile, Reading, reading_of
 from rebarlab_analysis.model_file import ModelFile, load_model
@@ -72,18 +72,16 @@ class FibreAnalyzer:
         given = rebar.opinions(beam, reading, self._model)
         values, flags = rebar.conclude(beam, given)
         cracks = [find_cracks(profile) if profile.is_on_surface else [] for profile in reading.profiles]
-        findings = tuple(
-            Finding("crack", round(crack.position_mm, 1), details=_details(profile, crack))
-            for profile, found in zip(reading.profiles, cracks, strict=True)
-            for crack in found
-        )
-        loads = [] if reading.load_kn is None else [Curve(fibre.LOAD, "", (reading.load_kn,), (None,))]
+        facts = {fibre.LOAD: reading.load_kn, fibre.READING: reading.number}
+        known = [
+            Curve(group, "", (x,), (None,)) for group, x in facts.items() if x is not None and np.isfinite(x)
+        ]
         return Assessment(
             values=values,
             flags=(*flags, *[UNMAPPED] * (not beam.stretches)),
-            findings=findings,
+            findings=_findings(reading.profiles, cracks),
             tables=(_stretch_table(reading, given, cracks), *_anomaly_tables(reading)),
-            curves=(*loads, *map(_in_brief, reading.profiles)),
+            curves=(*known, *map(_in_brief, reading.profiles)),
         )
 
 
@@ -99,6 +97,18 @@ def _severity(assessment: Assessment) -> tuple[bool, float, float]:
     strain = assessment.values["rebar_strain_ue"]
     opening_um = sum(float(finding.details["width_um"] or 0) for finding in assessment.findings)
     return strain.high is None, float(strain.value or 0), opening_um
+
+
+def _findings(profiles: list[Profile], cracks: list[list[Crack]]) -> tuple[Finding, ...]:
+    """A crack that crosses several stretches is one finding, with the width of the widest crossing."""
+    crossings = [(crack, profile) for profile, found in zip(profiles, cracks, strict=True) for crack in found]
+    groups: list[list[tuple[Crack, Profile]]] = []
+    for crack, profile in sorted(crossings, key=lambda pair: pair[0].position_mm):
+        if not groups or crack.position_mm - groups[-1][0][0].position_mm > SAME_CRACK_MM:
+            groups.append([])
+        groups[-1].append((crack, profile))
+    widest = (max(group, key=lambda pair: pair[0].width_um) for group in groups)
+    return tuple(Finding("crack", round(c.position_mm, 1), details=_details(p, c)) for c, p in widest)
 
 
 def _details(profile: Profile, crack: Crack) -> dict[str, Cell]:

@@ -17,7 +17,7 @@ def judged_readings(scan: Scan) -> list[int]:
     """The most strained, the most loaded and the last. Of those three, it picks the same again."""
     strain_ue = scan.points["strain"]
     sampled = strain_ue[:, :: 1 + strain_ue.shape[1] // _SAMPLED_GAUGES]
-    totals = np.nansum(np.clip(sampled, -_LARGEST_COUNTED_UE, _LARGEST_COUNTED_UE), axis=1, dtype=float)
+    totals = np.nansum(np.minimum(np.abs(sampled), _LARGEST_COUNTED_UE), axis=1, dtype=float)
     loads_kn = np.nan_to_num(scan.points["load"], nan=-np.inf)
     last = len(totals) - 1
     return sorted({int(totals.argmax()), last - int(loads_kn[::-1].argmax()), last})

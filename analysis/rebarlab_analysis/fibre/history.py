@@ -81,27 +81,22 @@ def _highest(assessments: Sequence[Assessment]) -> tuple[dict[str, Value], Asses
 def _followed(
     steps: Sequence[_Step], title: str, shown: set[float]
 ) -> tuple[tuple[Finding, ...], Table, tuple[Series, ...]]:
-    seen: dict[tuple[str, int], list[tuple[float, Finding]]] = {}
-    for name in dict.fromkeys(str(f.details["stretch"]) for step in steps for f in step.assessment.findings):
-        own = [[f for f in step.assessment.findings if f.details["stretch"] == name] for step in steps]
-        numbers = numbered([[finding.position_mm or 0.0 for finding in found] for found in own])
-        for step, found, ids in zip(steps, own, numbers, strict=True):
-            for finding, number in zip(found, ids, strict=True):
-                seen.setdefault((name, number), []).append((step.level, finding))
+    seen: dict[int, list[tuple[float, Finding]]] = {}
+    numbers = numbered([[f.position_mm or 0.0 for f in step.assessment.findings] for step in steps])
+    for step, own in zip(steps, numbers, strict=True):
+        for finding, number in zip(step.assessment.findings, own, strict=True):
+            seen.setdefault(number, []).append((step.level, finding))
     findings: list[Finding] = []
     rows: list[tuple[Cell, ...]] = []
     series = []
-    for (name, number), life in sorted(
-        seen.items(), key=lambda item: (item[0][0], item[1][0][1].position_mm)
-    ):
+    for number, life in sorted(seen.items(), key=lambda item: item[1][0][1].position_mm or 0):
         widest = max((finding for _, finding in life), key=_width_um)
         findings.append(structs.replace(widest, details={"number": number, **widest.details}))
-        rows.append((name, number, widest.position_mm, life[0][0], _width_um(widest), _width_um(life[-1][1])))
+        rows.append((number, widest.position_mm, life[0][0], _width_um(widest), _width_um(life[-1][1])))
         drawn = [(level, _width_um(finding)) for level, finding in life if level in shown]
-        series.append(Series(f"{name} {number}", tuple(x for x, _ in drawn), tuple(y for _, y in drawn)))
+        series.append(Series(f"Crack {number}", tuple(x for x, _ in drawn), tuple(y for _, y in drawn)))
     series.sort(key=lambda one: -max((y or 0 for y in one.y), default=0))
     titles = (
-        "Stretch",
         "Crack",
         "Position (mm)",
         f"First seen at {title[0].lower()}{title[1:]}",

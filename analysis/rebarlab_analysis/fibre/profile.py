@@ -51,6 +51,7 @@ class Reading(NamedTuple):
     profiles: list[Profile]
     warming_k: float | None
     load_kn: float | None
+    number: float
 
 
 def _is_poor(quality: FloatArray) -> BoolArray:
@@ -86,15 +87,15 @@ def reading_of(beam: Beam, scan: Scan, index: int, positions_mm: FloatArray | No
     bonded = [profile for profile in profiles if profile.stretch.place is not Place.LOOSE]
     load_kn = float(point["load"]) if np.isfinite(point["load"]) else None
     if all(stretch.place is not Place.LOOSE for stretch in beam.stretches):
-        return Reading(bonded, None, load_kn)
+        return Reading(bonded, None, load_kn, float(point["reading"]))
     loose = [p.strain_ue[p.is_good] for p in profiles if p.stretch.place is Place.LOOSE]
     loose_ue = np.concatenate([np.empty(0), *loose])
     if len(loose_ue) < 3:
-        return Reading(bonded, np.nan, load_kn)
+        return Reading(bonded, np.nan, load_kn, float(point["reading"]))
     warming_k = float(np.median(loose_ue)) / LOOSE_UE_PER_K
     thermal_ue = warming_k * BONDED_UE_PER_K
     bonded = [p._replace(raw_ue=p.raw_ue - thermal_ue, strain_ue=p.strain_ue - thermal_ue) for p in bonded]
-    return Reading(bonded, warming_k, load_kn)
+    return Reading(bonded, warming_k, load_kn, float(point["reading"]))
 
 
 def _evenly(x_mm: FloatArray, rows: list[FloatArray]) -> tuple[FloatArray, FloatArray]:

@@ -120,7 +120,7 @@ def conclude(beam: Beam, given: list[Opinion]) -> tuple[dict[str, Value], list[F
     note = SIMULATED if any(opinion.profile.is_on_surface for opinion, _ in chosen) else MEASURED
     low, high = float(np.floor(low_ue)), None if high_ue is None else float(np.ceil(high_ue))
     values = {
-        "rebar_strain_ue": Value(float(round(strain_ue)), low, high, note=note),
+        "rebar_strain_ue": Value(round(strain_ue), low, high, note=note),
         "tension_class": Value(likeliest, possible=tuple(range(lowest, highest + 1))),
     }
     return values, flags

@@ -17,7 +17,7 @@ GAUGE_LENGTH = "gauge_length_mm"
 REFERENCE = "reference"
 """Condition: true for the reading that later strains count from."""
 
-MAP, LOAD = "map", "load"
+MAP, LOAD, READING = "map", "load", "reading"
 """Groups of curves in a result. A map row's `x` holds its two ends and, in a beam's result, its level."""
 
 LEAST_QUALITY = 0.15

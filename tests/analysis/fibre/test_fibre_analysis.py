@@ -120,11 +120,12 @@ def test_too_little_good_fibre_compression_and_a_dead_loose_stretch_are_out_of_r
 def test_cracks_keep_their_numbers_and_an_unjudged_step_unbounds_the_beam():
     scans = [loaded(load_kn) for load_kn in (25, 40, 60)]
     (overall,) = analyze(Archive({BEAM.name: BEAM}, scans)).subjects
-    rows = [row for row in overall.tables[0].rows if row[0] == "side"]
+    numbers, at_mm, first_kn, widest_um, latest_um = np.array(overall.tables[0].rows).T
     true_mm = sorted(x for x in CAST.at(60).crack_mm if 700 < x < 3100)
-    assert [row[2] for row in rows if 700 < row[2] < 3100] == pytest.approx(true_mm, abs=10)
-    assert all(latest_um >= 0.95 * widest_um for *_, widest_um, latest_um in rows)
-    assert min(rows, key=lambda row: abs(row[2] - 1900))[3] == 25 < rows[0][3]
+    assert at_mm[(at_mm > 700) & (at_mm < 3100)] == pytest.approx(true_mm, abs=10)
+    assert (latest_um >= 0.95 * widest_um).all()
+    assert first_kn[np.abs(at_mm - 1900).argmin()] == 25 < first_kn[0]
+    assert (np.diff(first_kn[numbers.argsort()]) >= 0).all()
     scans[-1].points["spectral_quality"][:, 150:] = 0.1
     (overall,) = analyze(Archive({BEAM.name: BEAM}, scans)).subjects
     assert (overall.values["rebar_strain_ue"].high, codes(overall)) == (None, ["lower_bound"])

@@ -1,10 +1,11 @@
 """A reading along the beam: its cracks, its strain and its quality, with the map of the test so far."""
 
 import html
+import time
 
 import numpy as np
 import pyqtgraph
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QTabWidget, QVBoxLayout
 
 from rebarlab.methods import fibre
@@ -12,7 +13,6 @@ from rebarlab.result import Result
 from rebarlab.scan import Scan
 from rebarlab.subject import Subject
 from rebarlab.subject.beam import Beam, Place
-from rebarlab_analysis.fibre.condensing import judged_readings
 from rebarlab_analysis.fibre.profile import Profile, reading_of
 from rebarlab_gui import theme
 from rebarlab_gui.methods.base import ScanView, add_plot
@@ -73,12 +73,23 @@ class BeamView(ScanView):
         column.setContentsMargins(0, 0, 0, 0)
         column.addWidget(self.tabs)
         self._extent: object = None
+        self._redraw = QTimer(self, singleShot=True)
+        self._redraw.timeout.connect(self._draw_and_rest)
 
     def show_scan(self, scan: Scan) -> None:
         is_same_beam = self._scan is not None and self._scan.info.subject == scan.info.subject
         if len(scan.points) or not is_same_beam:  # the last step stays in view while the next is awaited
             self._scan = scan
-            self._draw()
+            if not is_same_beam or scan.info.job is None:
+                self._draw()
+            elif not self._redraw.isActive():
+                self._redraw.start()
+
+    def _draw_and_rest(self) -> None:
+        """A fast stream gets a quarter of the window's time at most."""
+        started = time.monotonic()
+        self._draw()
+        self._redraw.setInterval(round(3000 * min(time.monotonic() - started, 0.3)))
 
     def show_results(self, subject: Subject, result: Result | None, overall: Result | None) -> None:
         assert isinstance(subject, Beam)
@@ -100,7 +111,7 @@ class BeamView(ScanView):
             )
             return
         fibre_mm = scan["position"]
-        index = judged_readings(scan)[0] if scan.info.state.is_final else len(scan.points) - 1
+        index = self._reading_to_show(scan)
         reading = reading_of(beam, scan, index, fibre_mm)
         if self.tabs.currentWidget() is self.map:
             stretches = [profile.stretch for profile in reading.profiles]
@@ -122,6 +133,14 @@ class BeamView(ScanView):
         ]
         self.key.setTextFormat(Qt.TextFormat.RichText)
         self.key.setText(" &nbsp; ".join([*dots, html.escape(", ".join(parts))]))
+
+    def _reading_to_show(self, scan: Scan) -> int:
+        """The one that the scan's result is about, or else the latest."""
+        curves = self._result.curves if self._result and self._result.scan == scan.info.id else ()
+        judged = np.isin(
+            scan.points["reading"], [curve.x[0] for curve in curves if curve.group == fibre.READING]
+        )
+        return int(judged.argmax()) if judged.any() else len(scan.points) - 1
 
     def _draw_profiles(self, profiles: list[Profile], colours: dict[str, str]) -> None:
         for profile in profiles:
