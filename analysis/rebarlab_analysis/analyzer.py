@@ -15,7 +15,10 @@ ANALYZER_MODULES = {
     "mfl": "rebarlab_analysis.mfl.analyzer",
     "emad": "rebarlab_analysis.emad.analyzer",
     "emi": "rebarlab_analysis.emi.analyzer",
+    "fibre": "rebarlab_analysis.fibre.analyzer",
+    "deck": "rebarlab_analysis.deck.analyzer",
 }
+CONDENSING_MODULES = {"fibre": "rebarlab_analysis.fibre.condensing"}
 
 
 class Analyzer(Protocol):
@@ -50,6 +53,13 @@ def load_analyzer(method: str, model: ModelFile | None) -> Analyzer:
         raise InputError(f"{model.card.name!r} is for {model.card.method} scans, not for {method}")
     analyzer: Analyzer = importlib.import_module(ANALYZER_MODULES[method]).load(model)
     return analyzer
+
+
+def condensed(scan: Scan) -> Scan:
+    """With only the points that analysis looks at, so that all of a subject's scans fit in memory."""
+    if scan.info.method in CONDENSING_MODULES:
+        scan = importlib.import_module(CONDENSING_MODULES[scan.info.method]).condense(scan)
+    return scan
 
 
 def describe_model(model: ModelFile) -> Description:

@@ -69,14 +69,22 @@ def _analyze_files(
     subjects: bool,
     as_json: bool,
 ) -> None:
-    from rebarlab.readers import read
+    from msgspec.structs import replace
+
+    from rebarlab.readers import read_parts
     from rebarlab.transfer import merge_archives
+    from rebarlab_analysis.analyzer import condensed
     from rebarlab_workflows.analysis import WORTH_SPREADING_S, analyze
     from rebarlab_workflows.models import Models
     from rebarlab_workflows.parallel import all_cores
 
     show = _printer(as_json)
-    archives = [read(path, columns) for path in files]
+    archives = [
+        merge_archives(
+            replace(part, scans=list(map(condensed, part.scans))) for part in read_parts(path, columns)
+        )
+        for path in files
+    ]
     merged = merge_archives(archives)
     for unused in (m.card for m in given if all(scan.info.method != m.card.method for scan in merged.scans)):
         raise InputError(f"{unused.name!r} is for {unused.method} scans, and the files hold none")

@@ -33,6 +33,9 @@ def import_files(
     campaign: Annotated[Path | None, Option(metavar="DIR", help="Add the scans to this campaign.")] = None,
     overwrite: options.Overwrite = False,
     columns: options.Columns = None,
+    deck: Annotated[
+        str | None, Option(metavar="NAME", help="File all the radar and thermal scans under this deck.")
+    ] = None,
 ) -> None:
     """Read files into a scan set or a campaign. If one cannot be read, nothing is imported."""
     from rebarlab.transfer import import_batches, read_batches, save_batches
@@ -43,6 +46,10 @@ def import_files(
     if output is not None:
         options.check_output(output, overwrite)
     batches = read_batches(files, options.column_mapping(columns))
+    if deck is not None:
+        from rebarlab.readers.deck_folder import gathered
+
+        batches = gathered(batches, deck)
     if output is not None:
         print(f"Wrote {save_batches(batches, output)} scans to {output}")
         return

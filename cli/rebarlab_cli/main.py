@@ -25,6 +25,7 @@ from rebarlab_cli import (
     run,
     upkeep,
 )
+from rebarlab_cli.methods.deck import map_deck
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -43,6 +44,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "report": files.report,
     "register": files.register,
     "analyze": analyze.analyze,
+    "map": map_deck,
     "alerts": alerts.alerts,
     "verify": upkeep.verify,
     "backup": upkeep.backup,

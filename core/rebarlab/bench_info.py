@@ -7,7 +7,7 @@ from msgspec import Struct
 from rebarlab.errors import InputError
 from rebarlab.geometry import Placement, Travel
 from rebarlab.scan import Origin
-from rebarlab.subject import Sensor
+from rebarlab.subject import Beam, Sensor
 
 STAGE = "stage"
 MAGNETOMETER = "magnetometer"
@@ -15,10 +15,13 @@ PROBE = "probe"
 MULTIPLEXER = "multiplexer"
 ANALYSER = "analyser"
 THERMOCOUPLES = "thermocouples"
+OBR = "obr"
+ODISI = "odisi"
+LOAD_CELL = "load_cell"
 
 
 class BenchInfo(Struct, frozen=True, kw_only=True):
-    """`placement` and `sensors` are what a new specimen or pour gets unless it states its own."""
+    """`placement`, `sensors` and `beam` are what a new subject gets unless it states its own."""
 
     name: str
     origin: Origin
@@ -31,6 +34,7 @@ class BenchInfo(Struct, frozen=True, kw_only=True):
     thermocouple_inputs: int = 0
     placement: Placement | None = None
     sensors: tuple[Sensor, ...] = ()
+    beam: Beam | None = None
 
     def require(self, roles: Iterable[str]) -> None:
         for role in roles:

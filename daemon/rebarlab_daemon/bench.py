@@ -12,7 +12,7 @@ from rebarlab.bench_info import BenchInfo
 from rebarlab.bench_state import DriverInfo
 from rebarlab.geometry import Placement
 from rebarlab.scan import Origin
-from rebarlab.subject import Sensor
+from rebarlab.subject import Beam, Sensor
 from rebarlab.toml_file import checked, read_toml
 from rebarlab_drivers.roles import Config, config_types
 
@@ -33,6 +33,7 @@ class Bench(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_
     spare_ports: tuple[str, ...] = ()
     placement: Placement | None = None
     sensors: tuple[Sensor, ...] = ()
+    beam: Beam | None = None
 
     def __post_init__(self) -> None:
         if self.origin == "measured" and (self.speed != 1 or self.longest_wait_s is not None):
@@ -68,6 +69,7 @@ class Bench(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_
             speed=self.speed,
             placement=self.placement,
             sensors=self.sensors,
+            beam=self.beam,
             **facts,
         )
 

@@ -9,13 +9,26 @@ import operator
 from collections.abc import Collection
 from typing import Any, Protocol
 
-from rebarlab.bench_info import ANALYSER, MAGNETOMETER, MULTIPLEXER, PROBE, STAGE, THERMOCOUPLES
+from rebarlab.bench_info import (
+    ANALYSER,
+    LOAD_CELL,
+    MAGNETOMETER,
+    MULTIPLEXER,
+    OBR,
+    ODISI,
+    PROBE,
+    STAGE,
+    THERMOCOUPLES,
+)
 from rebarlab.errors import InputError
 from rebarlab.scan import Instrument
 from rebarlab_drivers.analysers import AnalyserConfig
 from rebarlab_drivers.grbl import GrblConfig
+from rebarlab_drivers.load_cell import LoadCellConfig
 from rebarlab_drivers.magnetometer import MagnetometerConfig
 from rebarlab_drivers.multiplexer import MultiplexerConfig
+from rebarlab_drivers.obr import ObrConfig
+from rebarlab_drivers.odisi import OdisiConfig
 from rebarlab_drivers.probe import ProbeConfig
 from rebarlab_drivers.thermocouples import ThermocoupleConfig
 
@@ -28,6 +41,9 @@ BUILT_IN: dict[str, Any] = {
     MULTIPLEXER: MultiplexerConfig,
     ANALYSER: AnalyserConfig,
     THERMOCOUPLES: ThermocoupleConfig,
+    OBR: ObrConfig,
+    ODISI: OdisiConfig,
+    LOAD_CELL: LoadCellConfig,
 }
 
 

@@ -10,6 +10,7 @@ from rebarlab.methods.mfl import LAYER_HEIGHTS_MM
 from rebarlab_sim.emad.bench import HandOnProbe
 from rebarlab_sim.emi import bench as emi
 from rebarlab_sim.emi.recording import Recording
+from rebarlab_sim.fibre.bench import LoadFrame
 from rebarlab_sim.instruments.boards import MultiplexerBoard
 from rebarlab_sim.instruments.e4990a import ImpedanceAnalyser
 from rebarlab_sim.instruments.field_boards import MagnetometerBoard
@@ -50,6 +51,8 @@ class SimulatedBench:
             for role, device in (("stage", self.stage), ("magnetometer", self.magnetometer)):
                 self.ports[role] = Port(device, speed, turn=self.scanner_turn)
             self.ports["probe"] = Port(self.hand.board, speed)
+            self.load_frame = LoadFrame(scene, speed)
+            self.ports |= self.load_frame.ports
 
     def close(self) -> None:
         for port in self.ports.values():
@@ -76,6 +79,7 @@ class SimulatedBench:
             tables["stage"] |= {"driver": "grbl", "travel": mfl.TRAVEL, "boot_s": 0.0}
             tables["magnetometer"] |= {"driver": "rebarlab-magnetometer"}
             tables["probe"] |= {"driver": "rebarlab-probe"}
+            tables |= self.load_frame.tables()
             document["placement"] = mfl.PLACEMENT
         contents: dict[str, Any] = msgspec.to_builtins(document | tables)
         return contents

@@ -18,6 +18,7 @@ from rebarlab.result import Result
 from rebarlab.scan import Scan, ScanInfo, ScanState
 from rebarlab.store import load_scan
 from rebarlab.subject import Subject
+from rebarlab_analysis.analyzer import condensed
 from rebarlab_workflows import alert_rules
 from rebarlab_workflows.alert_command import RETRY_AFTER, send_pending
 from rebarlab_workflows.alerts import Alert, Alerts
@@ -159,7 +160,7 @@ class Analyst:
         loaded, failures = {}, []
         for info in infos:
             try:
-                scan = self._scans.get(info.id) or load_scan(self._client, info)
+                scan = self._scans.get(info.id) or condensed(load_scan(self._client, info))
                 loaded[info.id] = structs.replace(scan, info=info)
             except NoDaemonError:
                 raise

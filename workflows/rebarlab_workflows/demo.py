@@ -17,7 +17,7 @@ SPECIMENS = (
     Specimen(name="Demo C", cover_mm=52, diameter_mm=12, steel_class="A-IIIN"),
 )
 POUR = Pour(name="Demo pour", mix="C30/37", target_strength_mpa=25)
-WITH_DEMO_MODULES = ("emad",)
+WITH_DEMO_MODULES = ("emad", "fibre", "deck")
 
 
 def connect_demo(campaign: Path, choice: BenchChoice) -> Client:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from rebarlab_cli.methods import emad, emi, mfl
+from rebarlab_cli.methods import deck, emad, emi, fibre, mfl
 
 VERBS = {
     "calibrate": "Make a calibration from reference specimens.",
@@ -13,4 +13,6 @@ METHODS: Mapping[str, Mapping[str, Callable[..., None]]] = {
     "mfl": mfl.COMMANDS,
     "emad": emad.COMMANDS,
     "emi": emi.COMMANDS,
+    "fibre": fibre.COMMANDS,
+    "deck": deck.COMMANDS,
 }

@@ -10,6 +10,8 @@ from rebarlab.plan import Plan
 from rebarlab.protocols.emad_mesh import EmadMesh
 from rebarlab.protocols.emi_curing import EmiCuring
 from rebarlab.protocols.emi_open_short import EmiOpenShort
+from rebarlab.protocols.fibre_load import FibreLoad
+from rebarlab.protocols.fibre_stream import FibreStream
 from rebarlab.protocols.mfl_area import MflArea
 from rebarlab.protocols.mfl_fly import MflFly
 from rebarlab.protocols.mfl_step import MflStep
@@ -18,7 +20,7 @@ from rebarlab.toml_file import checked, read_toml
 
 FORMAT = 1
 
-Protocol = MflStep | MflFly | MflArea | EmadMesh | EmiCuring | EmiOpenShort
+Protocol = MflStep | MflFly | MflArea | EmadMesh | EmiCuring | EmiOpenShort | FibreLoad | FibreStream
 
 _KINDS = [str(kind.__struct_config__.tag) for kind in get_args(Protocol)]
 BUILT_IN = {name: Path(__file__).with_name(f"{name}.toml") for name in _KINDS}

@@ -22,7 +22,11 @@ TABLE_READERS = (
 )
 
 
-FORMATS: tuple[str, ...] = ()
+FORMATS = (
+    *("obr_binary", "odisi_tsv", "obr_text"),
+    *("gssi", "sensors_software", "mala", "thermal_image", "sdnet", "deck_folder"),
+    "load_record",
+)
 """Modules with `KINDS`, `recognises(path, head)` and `read(path)`, which yields a large file in parts."""
 
 _HEAD_BYTES = 4096

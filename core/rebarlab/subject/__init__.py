@@ -1,9 +1,21 @@
 """What is being tested, with all that is known about it apart from its scans."""
 
 from rebarlab.subject.base import MAX_NAME_LENGTH
+from rebarlab.subject.beam import Beam
+from rebarlab.subject.deck import Deck
 from rebarlab.subject.pour import CrushTest, Location, Pour, Sensor
 from rebarlab.subject.specimen import Specimen
 
-__all__ = ["MAX_NAME_LENGTH", "CrushTest", "Location", "Pour", "Sensor", "Specimen", "Subject"]
+__all__ = [
+    "MAX_NAME_LENGTH",
+    "Beam",
+    "CrushTest",
+    "Deck",
+    "Location",
+    "Pour",
+    "Sensor",
+    "Specimen",
+    "Subject",
+]
 
-Subject = Specimen | Pour
+Subject = Specimen | Pour | Beam | Deck

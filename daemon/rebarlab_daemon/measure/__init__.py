@@ -1,6 +1,6 @@
 """Carrying out each kind of measuring step."""
 
-from rebarlab_daemon.measure import emad, emi, mfl, mfl_fly
+from rebarlab_daemon.measure import emad, emi, fibre, mfl, mfl_fly
 
-MEASUREMENTS = mfl.MEASUREMENTS | emad.MEASUREMENTS | emi.MEASUREMENTS
-STREAMS = mfl_fly.STREAMS | emad.STREAMS
+MEASUREMENTS = mfl.MEASUREMENTS | emad.MEASUREMENTS | emi.MEASUREMENTS | fibre.MEASUREMENTS
+STREAMS = mfl_fly.STREAMS | emad.STREAMS | fibre.STREAMS

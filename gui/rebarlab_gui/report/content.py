@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from msgspec import structs
 from PySide6.QtGui import QImage
-from PySide6.QtWidgets import QComboBox, QPushButton
+from PySide6.QtWidgets import QComboBox, QPushButton, QSlider
 
 from rebarlab.errors import InputError
 from rebarlab.result import ModelCard, Result, Table
@@ -108,7 +108,11 @@ def _subject_section(
         view = METHODS[shown.method].view()
         view.show_scan(read_for_display(store, shown))
         view.show_results(subject, results.get(shown.id), overall)
-        for control in (*view.findChildren(QComboBox), *view.findChildren(QPushButton)):
+        for control in (
+            *view.findChildren(QComboBox),
+            *view.findChildren(QPushButton),
+            *view.findChildren(QSlider),
+        ):
             control.hide()
         document.widget(view, PLOT_PX, f"{subject.name}, {shown.label} ({shown.origin} data)")
     document.table(
