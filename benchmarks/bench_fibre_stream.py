@@ -71,6 +71,8 @@ def main(folder):
             gauges = len(client.setup(client.scans()[0].id).layout.axis("position").values)
             window.close()
             client.shut_down()
+    if len(gaps := np.flatnonzero(np.diff(numbers) > 1)):
+        print("gaps after readings", gaps)
     targets.report(f"readings stored, of {gauges:,} gauges", len(numbers), "", at_least=DURATION_S * RATE_HZ)
     targets.report(
         "readings dropped, within scans and between them", (np.diff(numbers) - 1).sum(), "", at_most=0

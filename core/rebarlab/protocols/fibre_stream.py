@@ -24,6 +24,7 @@ class StreamOdisi(Stream, frozen=True):
     rate_hz: float
     readings: int
     reads_load_cell: bool
+    is_first: bool
     is_last: bool
 
     @property
@@ -57,7 +58,12 @@ class FibreStream(FibreProtocol, frozen=True, kw_only=True, tag="fibre-stream"):
                 setup,
                 (
                     StreamOdisi(
-                        gauges, self.rate_hz, min(each, total - first), has_cell, first + each >= total
+                        gauges,
+                        self.rate_hz,
+                        min(each, total - first),
+                        has_cell,
+                        not first,
+                        first + each >= total,
                     ),
                 ),
             )

@@ -45,6 +45,8 @@ def _read_obr(step: ReadObr, instruments: Instruments, clock: Clock, halt: Event
 def _stream_odisi(step: StreamOdisi, instruments: Instruments, clock: Clock, halt: Event) -> Generator[Batch]:
     odisi: Odisi
     with instruments.odisi.use() as odisi:
+        if step.is_first:  # a job that was stopped between two scans may have left readings of its own beam
+            odisi.let_go()
         left, waiting = step.readings, list[Reading]()
         patience_s = odisi.timeout_s + 2 / step.rate_hz
         deadline = Deadline(patience_s)
