@@ -12,6 +12,7 @@ from rebarlab.result import Assessment, Description, Finding, Flag, Table, Value
 from rebarlab.scan import Scan
 from rebarlab.subject import Deck, Subject
 from rebarlab_analysis.deck import deck_results, scan_results, thermal
+from rebarlab_analysis.deck.grid import trimmed
 from rebarlab_analysis.deck.placing import Placed, place, stated_length_mm
 from rebarlab_analysis.deck.rebar import Bars
 from rebarlab_analysis.deck.survey import bars_on, make_survey
@@ -54,7 +55,7 @@ class DeckAnalyzer:
     ) -> Assessment:
         deck = _deck(subject)
         placed = place(deck, scans)
-        mapped = self._mapped(deck, placed) if placed.scans else Assessment(values={})
+        mapped = trimmed(self._mapped(deck, placed)) if placed.scans else Assessment(values={})
         pairs = list(zip(scans, assessments, strict=True))
         unmapped = tuple(
             Finding(one.kind, one.position_mm, details={"line": scan.info.label, **one.details})

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from rebarlab.errors import InputError
 from rebarlab.methods.deck import CELL_MM, Array
@@ -79,3 +80,15 @@ def maps_of(result: Assessment) -> dict[str, Map]:
         grid = Grid(curve.x[0], curve.x[1], int(curve.x[2]), int(curve.x[3]))
         maps[curve.name] = Map(grid, np.array(curve.y, dtype=float).reshape(grid.shape))
     return maps
+
+
+def trimmed(result: Assessment) -> Assessment:
+    """Without the empty rows and columns round its maps."""
+    if not (maps := maps_of(result)):
+        return result
+    grid = next(iter(maps.values())).grid
+    rows, columns = np.nonzero(np.isfinite([one.values for one in maps.values()]).any(axis=0))
+    low, left, high, right = int(rows.min()), int(columns.min()), int(rows.max()) + 1, int(columns.max()) + 1
+    kept = Grid(grid.x_mm + left * CELL_MM, grid.y_mm + low * CELL_MM, high - low, right - left)
+    curves = (map_curve(name, kept, one.values[low:high, left:right]) for name, one in maps.items())
+    return structs.replace(result, curves=tuple(curves))

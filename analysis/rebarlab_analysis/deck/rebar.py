@@ -17,6 +17,7 @@ VELOCITIES_MM_NS = np.arange(65.0, 161.0, 1.5)
 LEAST_SPACING_MM = 60.0
 LEAST_COHERENCE = 0.6
 LEAST_ECHO = 0.03  # of the direct wave
+WEAK_OVER_CLUTTER, STRONG_OVER_CLUTTER = 3.5, 6.0  # noise reaches the first, so one echo must pass the second
 OFF_MAT_SHARE, ON_MAT_SHARE = 0.45, 0.12  # of the strong echoes
 
 
@@ -104,10 +105,11 @@ def _foci(line: Radargram, envelope: Array) -> tuple[Array, Array, Array]:
     assert line.step_mm is not None
     reach = 1 + 2 * max(1, round(LEAST_SPACING_MM / line.step_mm / 1.5)), SAMPLES_PER_PERIOD + 1
     is_peak = envelope == ndimage.maximum_filter(envelope, reach)
-    is_peak &= envelope > max(LEAST_ECHO, 3.5 * float(np.median(envelope[:: 1 + len(envelope) // 500])))
+    clutter = float(np.median(envelope[:: 1 + len(envelope) // 500]))
+    is_peak &= envelope > max(LEAST_ECHO, WEAK_OVER_CLUTTER * clutter)
     is_peak[:, : round((line.pulse_ns + 0.4 * line.period_ns) / line.interval_ns)] = False
     is_peak[:, -SAMPLES_PER_PERIOD // 2 :] = is_peak[:2] = is_peak[-2:] = False
-    trace, sample = np.nonzero(is_peak)
+    trace, sample = np.nonzero(is_peak & (envelope[is_peak] > STRONG_OVER_CLUTTER * clutter).any())
     return trace, sample, envelope[trace, sample]
 
 

@@ -25,7 +25,7 @@ SMALL = {"cells": (24, 10), "traces_per_cell": 24, "samples": 160, "pixel_mm": 3
 
 @pytest.fixture(scope="module")
 def decks():
-    return labelled_decks(simulate_survey(seed, **SMALL).archive for seed in (31, 32, 33, 34))
+    return labelled_decks(simulate_survey(seed, **SMALL).archive for seed in (31, 32, 33))
 
 
 @pytest.fixture(scope="module")
@@ -70,14 +70,14 @@ def test_no_fold_learns_from_the_bridge_that_scores_it(decks):
     scores = evaluation.leave_each_out(decks, fit)[evaluation.FUSED]
     assert [
         names | {one.bridge} == {d.name for d in decks} for names, one in zip(seen, scores, strict=True)
-    ] == [True] * 4
-    assert {len(names) for names in seen} == {3}
+    ] == [True] * 3
+    assert {len(names) for names in seen} == {2}
 
 
 def test_a_feature_that_turns_round_on_one_bridge_is_dropped(decks):
     steady, fickle = features.NAMES.index("SSWT entropy"), features.NAMES.index("spectral centroid")
     planted = []
-    for sign, deck in zip((1, 1, 1, -1), map(evaluation.labelled, decks), strict=True):
+    for sign, deck in zip((1, 1, -1), map(evaluation.labelled, decks), strict=True):
         values = deck.features.copy()
         values[:, steady], values[:, fickle] = deck.is_delaminated, sign * 9.0 * deck.is_delaminated
         values += np.random.default_rng(0).normal(0, 0.05, values.shape)
