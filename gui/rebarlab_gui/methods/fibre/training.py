@@ -19,7 +19,7 @@ from rebarlab_workflows.models import keep_model
 
 ADVICE = (
     "This simulates 800 castings of the beam under its own loads, and learns its rebar strain from their "
-    "surface strain. It takes about half a minute. The scores are on simulated beams too."
+    "surface strain. It takes under a minute. The scores are on simulated beams too."
 )
 
 
