@@ -189,6 +189,8 @@ class BeamView(ScanView):
         result = self._result if self._result and self._result.subject == beam.name else None
         for name, colour in colours.items():
             cracks = [f for f in (result.findings if result else ()) if f.details.get("stretch") == name]
+            if not cracks:
+                continue
             shares = (
                 np.minimum([float(f.details["width_um"] or 0) / WIDEST_DRAWN_UM for f in cracks], 1) ** 0.5
             )
