@@ -84,6 +84,8 @@ class DeckAnalyzer:
             return delamination.withheld(
                 untrained, "A model that has learnt from simulation judges no real deck."
             )
+        if placed.frames and deck.imaged_by is None:
+            return delamination.withheld(untrained, "A model must know if the images are of day or night.")
         return self._judge.assess(cells.make_cells(survey, bars), survey.grid, untrained)
 
     def _bars(self, deck: Deck, scan: Scan) -> Bars | str:

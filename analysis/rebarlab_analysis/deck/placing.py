@@ -65,7 +65,8 @@ def name_order(info: ScanInfo) -> list[str]:
 def side_by_side(deck: Deck, number: int, length_mm: float) -> Line:
     """Where the line of this number, from 0, lies by the deck's spacing."""
     is_back = deck.is_zigzag and number % 2 == 1
-    return Line("", length_mm * is_back, number * (deck.line_spacing_mm or 0), 180.0 * is_back)
+    y_mm = deck.first_line_y_mm + number * (deck.line_spacing_mm or 0)
+    return Line("", length_mm * is_back, y_mm, 180.0 * is_back)
 
 
 def place(deck: Deck, scans: Sequence[Scan]) -> Placed:

@@ -41,6 +41,8 @@ def labelled_decks(archives: Iterable[Archive]) -> list[Cells]:
                 raise InputError(
                     f"{deck.name}: {scan.info.label} cannot be used: {placed.left_out[scan.info.id]}"
                 )
+            if placed.frames and deck.imaged_by is None:
+                raise InputError(f"{deck.name} does not say if it was imaged by day or by night: state it")
             bars = {track.scan.info.id: bars_on(deck, track.scan) for track in placed.tracks}
             decks.append(make_cells(make_survey(deck, placed, bars), bars))
     if len({deck.features.tobytes() for deck in decks}) < len(decks):

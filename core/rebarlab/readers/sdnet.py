@@ -5,8 +5,10 @@ The layout is known from descriptions of the data set, and has not been checked 
 
 import re
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 from PIL import Image
@@ -51,7 +53,7 @@ def read(path: Path) -> Iterator[Archive]:
             )
         books[owners[0]].append(book)
     for code, mosaic in mosaics.items():
-        deck = Deck(name=deck_name(code))
+        deck = Deck(name=deck_name(code), imaged_by="day")
         yield filed_under(deck, thermal_image.scans(mosaic, _annotation(mosaic, code)))
         for book in books[code]:
             yield filed_under(deck, _lines(book))
@@ -86,7 +88,10 @@ def _annotation(mosaic: Path, code: str) -> Array:
 
 
 def _rows(path: Path, count: int) -> list[list[Any]]:
-    from python_calamine import CalamineError, CalamineWorkbook  # twenty times as fast as openpyxl
+    from python_calamine import (
+        CalamineError,
+        CalamineWorkbook,
+    )  # openpyxl is too slow for a deck's millions of cells
 
     if path.stat().st_size > MAX_WORKBOOK_BYTES:
         raise InputError(
@@ -100,13 +105,20 @@ def _rows(path: Path, count: int) -> list[list[Any]]:
 
 
 def _is_radar_workbook(path: Path) -> bool:
+    """By its top left corner, which openpyxl can read without loading the rest."""
+    import openpyxl
+
     if path.stat().st_size < LEAST_WORKBOOK_BYTES or path.name.startswith("~$"):
         return False
-    rows = _rows(path, FIRST_ROW + 3)  # a damaged workbook is reported, since it may be one of these
-    if len(rows) < FIRST_ROW + 3 or len(rows[0]) < 9:
+    try:
+        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+            rows = list(book.worksheets[0].iter_rows(1, FIRST_ROW + 3, 2, 9, values_only=True))
+    except (BadZipFile, KeyError, SyntaxError, ValueError) as error:
+        raise InputError(f"{path} is truncated or damaged ({error}): copy it again") from error
+    if len(rows) < FIRST_ROW + 3:
         return False
-    are_counts = all(isinstance(cell, float | int) and 16_000 < cell < 49_000 for cell in rows[-1][1:9])
-    return are_counts and all(cell in (1, 2, 3) for cell in rows[CLASS_ROW][1:9])
+    are_counts = all(isinstance(cell, float | int) and 16_000 < cell < 49_000 for cell in rows[-1])
+    return are_counts and all(cell in (1, 2, 3) for cell in rows[CLASS_ROW])
 
 
 def _lines(path: Path) -> list[Scan]:

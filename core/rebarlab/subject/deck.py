@@ -67,6 +67,7 @@ class Deck(SubjectBase, frozen=True, kw_only=True, tag="deck"):
 
     lines: tuple[Line, ...] = ()
     line_spacing_mm: Length | None = None
+    first_line_y_mm: Coordinate = 0.0
     is_zigzag: bool = False
     georeference: Georeference | None = None
     images: tuple[Image, ...] = ()

@@ -59,6 +59,13 @@ def test_a_simulated_model_never_judges_an_imported_deck(models):
     assert {finding.kind for finding in result.findings} == {"anomaly"}
 
 
+def test_a_model_gives_no_answer_until_the_time_of_day_is_stated(models):
+    archive = simulate_survey(35, lines=1, **SMALL).archive
+    deck = structs.replace(*archive.subjects.values(), imaged_by=None)
+    (result,) = analyze(filed_under(deck, archive.scans), models).subjects
+    assert result.values["delaminated_percent"].value is None
+
+
 def test_no_fold_learns_from_the_bridge_that_scores_it(decks):
     seen = []
 

@@ -59,7 +59,7 @@ def _radar(deck: Deck, scan: Scan, steps: Collection[str], permittivity: float |
     for name in (name for name in work if name in steps):
         line = work[name](line)
     step, (count, samples) = line.step_mm or 1.0, line.traces.shape
-    level = float(np.percentile(np.abs(line.traces[:: 1 + count // 300]), 99.5)) or 1.0
+    level = float(np.percentile(np.abs(line.traces[:: 1 + count // 300]), 98)) or 1.0
     return Picture(
         np.ascontiguousarray(line.traces[:: 1 + count // (2 * MAX_COLUMNS), :: 1 + samples // 600].T),
         (line.first_mm - step / 2, -line.interval_ns / 2, count * step, samples * line.interval_ns),

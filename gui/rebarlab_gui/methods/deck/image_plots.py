@@ -15,6 +15,7 @@ from rebarlab_analysis.deck import grid as maps
 from rebarlab_gui import theme
 from rebarlab_gui.methods.base import add_plot
 from rebarlab_gui.pictures import save_picture
+from rebarlab_gui.widgets import label, stacked
 from rebarlab_workflows.deck.viewing import Picture
 from rebarlab_workflows.units import shown_title
 
@@ -29,7 +30,7 @@ class ImagePlot(pyqtgraph.GraphicsLayoutWidget):  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__()
-        self.ci.setContentsMargins(0, 2, 4, 0)
+        self.ci.setContentsMargins(0, 8, 4, 6)
         self.plot = add_plot(self, 0, "", " ")
         self.plot.showGrid(x=False, y=False)
         self.image = pyqtgraph.ImageItem(axisOrder="row-major")
@@ -40,6 +41,7 @@ class ImagePlot(pyqtgraph.GraphicsLayoutWidget):  # type: ignore[misc]
         self._bar = pyqtgraph.ColorBarItem(width=10, interactive=False, colorMap=GREY)
         self._bar.getAxis("right").enableAutoSIPrefix(False)
         self.addItem(self._bar, row=0, col=1)
+        self._bar.hide()
         self._numbers: list[pyqtgraph.TextItem] = []
         self._bounds: object = None
         self.scene().sigMouseClicked.connect(self._click)
@@ -50,6 +52,7 @@ class ImagePlot(pyqtgraph.GraphicsLayoutWidget):  # type: ignore[misc]
         palette = GREY if is_radar else pyqtgraph.colormap.get("inferno")
         self.image.setImage(picture.values, levels=picture.levels, lut=palette.getLookupTable(nPts=256))
         self.image.setRect(QRectF(*picture.bounds))
+        self._bar.show()
         self._bar.setColorMap(palette)
         self._bar.setLevels(tuple(map(unit.shown, picture.levels)))
         self._bar.getAxis("right").setLabel(title)
@@ -95,22 +98,17 @@ class ImagePlot(pyqtgraph.GraphicsLayoutWidget):  # type: ignore[misc]
 
 def save_map(result: Result, name: str, path: Path) -> None:
     """As a picture that names the deck, the kind of data, and any model."""
-    import html
-
     if QApplication.instance() is None:
         theme.apply_theme(QApplication(["rebarlab", "-platform", "offscreen"]))
-    canvas = ImagePlot()
-    grid = maps.maps_of(result)[name].grid
+    grid, canvas = maps.maps_of(result)[name].grid, ImagePlot()
     model = f", model {result.model.name}" if result.model and name == maps.PROBABILITY else ""
-    canvas.plot.setTitle(
-        html.escape(f"{result.subject} ({result.origin} data{model}). Numbers rank the regions to sound.")
-    )
-    canvas.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
-    canvas.resize(1200, int(np.clip(130 + 1050 * grid.rows / grid.columns, 300, 1200)))
-    canvas.show()
+    title = f"{result.subject} ({result.origin} data{model}). Numbers rank the regions to sound."
+    page = stacked(label(title, "heading"), canvas, margin_px=10)
+    page.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
+    page.resize(1200, int(np.clip(130 + 1050 * grid.rows / grid.columns, 300, 1200)))
+    page.show()
     canvas.show_map(result, name)
-    for _ in range(2):  # the first drawing settles the layout
-        canvas.grab()
-    save_picture(canvas, path)
-    canvas.hide()
-    canvas.deleteLater()
+    page.grab()  # the first drawing settles the layout
+    save_picture(page, path)
+    page.hide()
+    page.deleteLater()
