@@ -98,8 +98,10 @@ def _rows(path: Path, count: int) -> list[list[Any]]:
             f"{path} is larger than the limit of {MAX_WORKBOOK_BYTES // 2**20} MB for a workbook"
         )
     try:
-        with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
-            return book.get_sheet_by_index(0).to_python(skip_empty_area=False, nrows=count)
+        with CalamineWorkbook.from_path(path) as book:
+            return book.get_sheet_by_index(0, load_merged_cells=False).to_python(
+                skip_empty_area=False, nrows=count
+            )
     except CalamineError as error:
         raise InputError(f"{path} is truncated or damaged ({error}): copy it again") from error
 
