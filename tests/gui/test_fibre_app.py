@@ -32,7 +32,7 @@ def test_a_technician_loads_a_beam_types_a_load_and_corrects_the_record(open_app
     assert (
         sum(len(marks.getOriginalDataset()[0]) for marks in view.crack_marks) == 2 * len(result.findings) > 24
     )
-    assert "trained on simulation" in app.reads(app.window)
+    app.wait(lambda: "trained on simulation" in app.reads(app.window))
     view.tabs.setCurrentWidget(view.map)
     assert np.nanmax(view.map.image.image[-1]) > 2 * np.nanmax(view.map.image.image[0])
 

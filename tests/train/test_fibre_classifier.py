@@ -12,4 +12,6 @@ def test_the_papers_network_learns_each_threshold_on_unseen_beams():
 
     training, unseen = (examples(papers_beams, n, seed, as_in_paper=True) for seed, n in ((1, 150), (2, 30)))
     answers = exceeds(training, unseen, lambda *_: None, epochs=40)
-    assert ((true_classes(unseen)[:, None] >= np.arange(1, 10)) == answers).mean(axis=0).min() > 0.85
+    truth = true_classes(unseen)[:, None] >= np.arange(1, 10)
+    balanced = (answers.mean(axis=0, where=truth) + (~answers).mean(axis=0, where=~truth)) / 2
+    assert balanced.min() > 0.65  # any answer that ignores the profile scores 0.5
