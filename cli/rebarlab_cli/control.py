@@ -1,10 +1,11 @@
 """`rebarlab status`, `pause`, `resume` and `stop`."""
 
+import sys
 import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Option, confirm
 
 from rebarlab.errors import RefusedError
 from rebarlab_cli import options
@@ -84,6 +85,9 @@ def stop(
             print(f"Stopped the stage, and job {moving[0].id} ({moving[0].subject}).")
             return
         chosen = _choose(client.jobs(), job, "stop")
+        for one in client.jobs() if job is None and sys.stdin.isatty() else ():
+            if one.id == chosen and one.is_unattended:
+                confirm(f"The stage is at rest. End the monitoring of {one.subject} for good?", abort=True)
         client.stop(chosen)
         _report_when(client, chosen, lambda now: False)
 

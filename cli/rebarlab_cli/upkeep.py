@@ -43,3 +43,4 @@ def backup(
     with progress_bar("Copying") as progress:
         count = integrity.back_up(options.campaign_folder(campaign), output, progress)
     print(f"Backed up {count} scans to {output}")
+    verify(output)

@@ -56,6 +56,8 @@ class Client:
         protocol: Protocol | str | Path,
         subject: Subject | str,
         circumstances: Circumstances | None = None,
+        *,
+        asks_for_subject: bool = False,
     ) -> Job:
         """Queue a protocol. A subject given by name keeps its record, or gets a new one if it has none."""
         if isinstance(protocol, str | Path):
@@ -63,7 +65,9 @@ class Client:
         if isinstance(subject, str):
             subject = self.subject(subject) or protocol.new_subject(subject, self.status().bench)
         subject = protocol.record_after(subject)
-        job: Job = self._ask(messages.Submit(protocol, subject, circumstances or Circumstances()), Job)
+        job: Job = self._ask(
+            messages.Submit(protocol, subject, circumstances or Circumstances(), asks_for_subject), Job
+        )
         return job
 
     def protocol_of(self, job: int) -> Protocol:

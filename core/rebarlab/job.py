@@ -41,6 +41,7 @@ class Job(Struct, frozen=True, kw_only=True):
     """`fault` tells that a crash or a failure paused it, and `stage_lost` that the stage must home again.
 
     While it waits for a scheduled scan, `next_at` says when that begins. The queue runs in order of `rank`.
+    One that `asks_for_subject` does so before it moves the stage, unless that subject was the last one there.
     A job that is running with a `fault` is unattended, and tries again by itself at `next_at`.
     """
 
@@ -57,4 +58,6 @@ class Job(Struct, frozen=True, kw_only=True):
     next_at: Moment | None = None
     rank: float = 0.0
     planned_scans: int = 1
+    asks_for_subject: bool = False
+    is_unattended: bool = False
     question: Question | None = None

@@ -37,6 +37,7 @@ class Submit(_Message, frozen=True):
     protocol: Protocol
     subject: Subject
     circumstances: Circumstances = Circumstances()
+    asks_for_subject: bool = False
 
 
 class Reorder(_Message, frozen=True):

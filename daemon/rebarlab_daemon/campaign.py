@@ -229,6 +229,7 @@ class Campaign(CampaignReader):
             info = structs.replace(info, subject=subject or info.subject, trail=(*info.trail, remark))
             with self._commit(ScanChanged(self._revision + 1, info)) as revision:
                 self._update_scan(info, revision)
+                self._rows("UPDATE results SET subject = ? WHERE scan = ?", info.subject, scan)
 
     def _seal(self, scan: OpenScan, info: ScanInfo) -> None:
         """File first, commit second: a crash in between leaves the points in the journal."""

@@ -10,10 +10,9 @@ from msgspec import structs
 from rebarlab.bench_info import STAGE
 from rebarlab.errors import RebarlabError, RefusedError
 from rebarlab.job import Job, JobState
-from rebarlab.messages import ActiveJob, Jog
-from rebarlab.protocols import Protocol, make_plan
-from rebarlab.scan import Circumstances, ScanState
-from rebarlab.subject import Subject
+from rebarlab.messages import ActiveJob, Jog, Submit
+from rebarlab.protocols import make_plan
+from rebarlab.scan import ScanState
 from rebarlab_daemon.bench import Bench
 from rebarlab_daemon.campaign import Campaign, Order
 from rebarlab_daemon.clock import Clock
@@ -119,9 +118,8 @@ class Engine:
                 braked.append(entry.job)
         return braked
 
-    def submit(
-        self, campaign: Campaign, protocol: Protocol, subject: Subject, circumstances: Circumstances
-    ) -> Job:
+    def submit(self, campaign: Campaign, asked: Submit) -> Job:
+        protocol, subject = asked.protocol, asked.subject
         plan = make_plan(protocol, subject, self.bench)
         job = Job(
             id=0,
@@ -130,10 +128,12 @@ class Engine:
             subject=subject.name,
             moves_stage=plan.moves_stage,
             planned_scans=len(plan.scans),
+            asks_for_subject=asked.asks_for_subject,
+            is_unattended=plan.is_unattended,
             state=JobState.QUEUED,
             progress=Estimate(plan, Clock(self.description)).progress(0, 0, 0),
         )
-        order = Order(protocol, subject, self.bench, circumstances)
+        order = Order(protocol, subject, self.bench, asked.circumstances)
         with self._lock:
             if plan.moves_stage:
                 self._require_no_hand()
@@ -290,10 +290,9 @@ class Engine:
             if (blocker := self._blocker(entry)) is None:
                 self._start(entry)
                 continue
-            entry.had_to_wait = True
             message = f"waiting for job {blocker.job.id} ({blocker.job.subject}) to be finished or stopped"
             if entry.job.message != message:
-                self._update(entry, message=message)
+                self._update(entry, message=message, asks_for_subject=True)
 
     def _blocker(self, entry: Entry) -> Entry | None:
         others = (other for other in self._entries if other is not entry and other.has_begun)
@@ -301,7 +300,11 @@ class Engine:
 
     def _start(self, entry: Entry) -> None:
         prompt = None
-        if entry.plan.moves_stage and entry.had_to_wait and self._subject_on_stage != entry.job.subject:
+        if (
+            entry.plan.moves_stage
+            and entry.job.asks_for_subject
+            and self._subject_on_stage != entry.job.subject
+        ):
             prompt = f"Place {entry.job.subject} on the bench"
         self._update(entry, state=JobState.RUNNING, message="connecting")
         entry.has_begun = True
@@ -316,7 +319,7 @@ class Engine:
     def _report(self, entry: Entry, **fields: object) -> None:
         with self._lock:
             if entry.plan.moves_stage and entry.runner is not None and entry.runner.scan is not None:
-                self._subject_on_stage, entry.had_to_wait = entry.job.subject, False
+                self._subject_on_stage, fields["asks_for_subject"] = entry.job.subject, False
             self._update(entry, **fields)
 
     def _work(self, entry: Entry, runner: Runner, prompt: str | None) -> None:

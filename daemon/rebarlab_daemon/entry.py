@@ -26,7 +26,6 @@ class Entry:
     order: Order
     plan: Plan
     has_begun: bool = False
-    had_to_wait: bool = False
     is_stored: bool = True
     runner: Runner | None = None
     thread: Thread | None = None

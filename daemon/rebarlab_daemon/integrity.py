@@ -81,14 +81,12 @@ def back_up(campaign: Path, target: Path, progress: OnProgress) -> int:
         ):
             journal.backup(saved)
             _pause_jobs(saved)
-            segments = saved.execute("SELECT scan, first, sha256 FROM segments").fetchall()
+            segments = saved.execute("SELECT scan, first FROM segments").fetchall()
             count = int(saved.execute("SELECT count(*) FROM scans").fetchone()[0])
-        for done, (number, first, expected) in enumerate(segments, start=1):
+        for done, (number, first) in enumerate(segments, start=1):
             name = Path(SCAN_FOLDER, segment_name(number, first))
-            if checksum(shutil.copyfile(folder / name, copy / name)) != expected:
-                raise InputError(
-                    f"{folder / name} has been changed, so no backup is made: see `rebarlab verify`"
-                )
+            if (folder / name).is_file():  # one that is lost must not keep the rest from being saved
+                shutil.copyfile(folder / name, copy / name)
             progress(done, len(segments))
         for kept in (MODELS, "alerts"):
             if (folder / kept).is_dir():

@@ -10,7 +10,7 @@ import msgspec
 from rebarlab.arrays import Points
 from rebarlab.job import Job, JobState, Progress
 from rebarlab.plan import Plan, ScanPlan
-from rebarlab.scan import Instrument, ScanInfo, ScanState
+from rebarlab.scan import Circumstances, Instrument, ScanInfo, ScanState
 from rebarlab.steps import AskNumber, Increment, Measure, Move, Prompt, StageStream, Step, Stream, Wait
 from rebarlab.store import load_scan
 from rebarlab_daemon.burst import Burst
@@ -165,7 +165,10 @@ class Runner:
             started=datetime.now(UTC),
         )
         protocol = msgspec.json.decode(msgspec.json.encode(self._order.protocol))
-        conditions = plan.setup.conditions | msgspec.to_builtins(self._order.circumstances)
+        noted = self._order.circumstances
+        if plan.due is not None:  # the air at the job's start says nothing of a round weeks later
+            noted = Circumstances(noted.operator)
+        conditions = plan.setup.conditions | msgspec.to_builtins(noted)
         setup = msgspec.structs.replace(
             plan.setup, conditions=conditions, instruments=identities, protocol=protocol
         )

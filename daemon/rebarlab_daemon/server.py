@@ -188,7 +188,7 @@ class Server:
             case messages.Shutdown():
                 self.quit.set()
             case messages.Submit():
-                return engine.submit(campaign, command.protocol, command.subject, command.circumstances)
+                return engine.submit(campaign, command)
             case messages.Reorder():
                 engine.reorder(campaign, command.job, command.before)
             case messages.Pause():

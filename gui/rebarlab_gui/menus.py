@@ -13,7 +13,9 @@ from rebarlab.scan import ScanInfo
 from rebarlab_gui.pages.base import Page
 from rebarlab_gui.preferences import Preferences
 from rebarlab_gui.session import Session
+from rebarlab_gui.task_bar import TaskBar
 from rebarlab_gui.transfers import Transfers
+from rebarlab_gui.widgets import confirms
 
 
 class Menus(QObject):
@@ -32,6 +34,7 @@ class Menus(QObject):
     ) -> None:
         super().__init__(bar)
         self.actions: dict[str, QAction] = {}
+        self._ticks: dict[str, QAction] = {}
         self._bar, self._session, self._transfers, self._page = bar, session, transfers, page
         self._preferences, self._campaign = preferences, session.link.campaign
         self._complain = session.link.failed.emit
@@ -60,6 +63,7 @@ class Menus(QObject):
         self._add(view, "Past alerts…", "", show_alerts)
         for text, keys, field in (("US units", "Ctrl+U", "us_units"), ("Dark theme", "Ctrl+D", "dark")):
             action = self._add(view, text, keys, partial(self._toggle, field))
+            self._ticks[field] = action
             action.setCheckable(True)
             action.setChecked(getattr(preferences, field))
 
@@ -78,7 +82,15 @@ class Menus(QObject):
         return action
 
     def _reopen(self, folder: Path) -> None:
-        self.reopen_requested.emit(folder)
+        if self._may_close():
+            self.reopen_requested.emit(folder)
+
+    def _may_close(self) -> bool:
+        window = self._bar.window()
+        is_busy = any(not task.isHidden() for task in window.findChildren(TaskBar))
+        return not is_busy or confirms(
+            window, "Work is under way", "This reopens the window, and cancels it. Go on?"
+        )
 
     def _create(self) -> None:
         suggestion = str(self._campaign.parent / "new campaign")
@@ -100,8 +112,10 @@ class Menus(QObject):
             self._reopen(Path(name))
 
     def _toggle(self, field: str) -> None:
-        setattr(self._preferences, field, not getattr(self._preferences, field))
-        self._reopen(self._campaign)
+        if self._may_close():
+            setattr(self._preferences, field, not getattr(self._preferences, field))
+            self.reopen_requested.emit(self._campaign)
+        self._ticks[field].setChecked(getattr(self._preferences, field))
 
     def _export(self, write: Callable[[Sequence[ScanInfo]], None], only_selected: bool) -> None:
         page, scans = self._page(), list(self._session.catalogue.scans.values())

@@ -6,8 +6,18 @@ from typing import Any
 
 from msgspec import inspect
 from PySide6.QtCore import Signal, SignalInstance
-from PySide6.QtGui import QValidator
-from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QFormLayout, QLineEdit, QSpinBox, QWidget
+from PySide6.QtGui import QFocusEvent, QValidator
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDoubleSpinBox,
+    QFormLayout,
+    QLineEdit,
+    QSizePolicy,
+    QSpinBox,
+    QToolTip,
+    QWidget,
+)
 
 from rebarlab.errors import InputError
 from rebarlab.protocols import Protocol
@@ -17,14 +27,14 @@ from rebarlab_gui.widgets import ignore_wheel
 from rebarlab_workflows.display import known_text, title_of, unit_of
 from rebarlab_workflows.units import Unit, shown_unit
 
-UNBOUNDED = 10**9
+UNBOUNDED = 999_999
 
 
 class _NumberBox(QDoubleSpinBox):
     """Its value is metric, and its text is in the unit in use. It shows 0.5, not 0.500."""
 
     def __init__(self, unit: Unit) -> None:
-        self._unit = unit
+        self._unit, self._before_typing = unit, 0.0
         super().__init__(decimals=4, suffix=f" {unit.symbol}".rstrip())
 
     def textFromValue(self, value: float) -> str:
@@ -32,18 +42,31 @@ class _NumberBox(QDoubleSpinBox):
         return text.replace(".", self.locale().decimalPoint())
 
     def valueFromText(self, text: str) -> float:
+        if self._digits(text) == self._digits(self.textFromValue(self.value())):
+            return self.value()  # converting there and back would change its last digit
         return self._unit.metric(float(self._digits(text)))
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        self._before_typing = self.value()
+        super().focusInEvent(event)
+
+    def fixup(self, text: str) -> str:
+        """What cannot be taken is undone whole: 150 in a box that ends at 100 must not become 15."""
+        low, high = (self.textFromValue(end) + self.suffix() for end in (self.minimum(), self.maximum()))
+        QToolTip.showText(self.mapToGlobal(self.rect().bottomLeft()), f"It takes {low} to {high}", self)
+        return self.textFromValue(self._before_typing)
 
     def validate(self, text: str, position: int) -> tuple[QValidator.State, str, int]:
         state = QValidator.State.Invalid
         if re.fullmatch(r"-?\d*\.?\d*", self._digits(text)):
-            is_number = any(map(str.isdigit, self._digits(text)))
+            may_be_thousands = re.search(rf"[1-9]\d*[{self.locale().groupSeparator()}]\d{{3}}(?!\d)", text)
+            is_number = any(map(str.isdigit, self._digits(text))) and not may_be_thousands
             fits = is_number and self.minimum() <= round(self.valueFromText(text), 4) <= self.maximum()
             state = QValidator.State.Acceptable if fits else QValidator.State.Intermediate
         return state, text, position
 
     def _digits(self, text: str) -> str:
-        return text.removesuffix(self.suffix()).strip().replace(self.locale().decimalPoint(), ".")
+        return text.removesuffix(self.suffix()).strip().replace(",", ".")
 
 
 def number_box(low: float, high: float, unit: str) -> QDoubleSpinBox:
@@ -112,7 +135,7 @@ class ProtocolForm(QWidget):
                 tick.setChecked(value)
                 return self._watched(name, tick, tick.toggled, tick.isChecked)
             case inspect.IntType() | inspect.FloatType():
-                box = _bounded_box(name, kind, value, is_optional)
+                box = _field_box(name, kind, value, is_optional)
                 return self._watched(
                     name,
                     box,
@@ -152,17 +175,21 @@ def _unwrapped(kind: inspect.Type) -> tuple[inspect.Type, dict[str, Any], bool]:
     return kind, about, is_optional
 
 
-def _bounded_box(
+def _field_box(
     name: str, kind: inspect.IntType | inspect.FloatType, value: Any, is_optional: bool
 ) -> QSpinBox | QDoubleSpinBox:
+    """It takes any number, so that one out of range is named by the protocol, and not cut short."""
     low = next(end for end in (kind.ge, kind.gt, -UNBOUNDED) if end is not None)
-    high = next(end for end in (kind.le, kind.lt, UNBOUNDED) if end is not None)
+    low, high = low if is_optional else min(low, 0), UNBOUNDED
     box: QSpinBox | QDoubleSpinBox
     if isinstance(kind, inspect.IntType):
         box = QSpinBox(minimum=int(low) - is_optional, maximum=int(high))
     else:
         box = number_box(low - 1e-4 * is_optional, high, unit_of(name))
         box.setSingleStep(0.1 if abs(value or 0) < 2 else 1)
+    box.setSizePolicy(
+        QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed
+    )  # its widest number is never shown
     box.setSpecialValueText("not set" if is_optional else "")
     box.setValue(box.minimum() if value is None else value)  # type: ignore[arg-type]
     return box

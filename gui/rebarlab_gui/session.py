@@ -86,9 +86,9 @@ class Session(QObject):
         self.select(scan)
         self.scan_opened.emit()
 
-    def submit(self, protocol: Protocol, subjects: Sequence[Subject]) -> None:
+    def submit(self, protocol: Protocol, subjects: Sequence[Subject], *, is_in_place: bool = False) -> None:
         """If one of the jobs cannot run, none is queued."""
-        self._submit(lambda client: [(protocol, subject) for subject in subjects])
+        self._submit(lambda client: [(protocol, subject) for subject in subjects], is_in_place)
 
     def redo(self, jobs: Sequence[tuple[int, str]], *, one_repeat_each: bool = False) -> None:
         """Queue the protocols of these jobs again, each on the subject named beside it."""
@@ -103,14 +103,19 @@ class Session(QObject):
 
         self._submit(orders)
 
-    def _submit(self, orders: Callable[[Client], Iterable[tuple[Protocol, Subject]]]) -> None:
+    def _submit(
+        self, orders: Callable[[Client], Iterable[tuple[Protocol, Subject]]], is_in_place: bool = False
+    ) -> None:
         circumstances = self.circumstances
 
         def work(client: Client) -> int:
             wanted, bench = list(orders(client)), client.status().bench
             for protocol, subject in wanted[1:]:
                 make_plan(protocol, subject, bench)
-            jobs = [client.submit(protocol, subject, circumstances) for protocol, subject in wanted]
+            jobs = [
+                client.submit(protocol, subject, circumstances, asks_for_subject=not is_in_place)
+                for protocol, subject in wanted
+            ]
             return jobs[0].id
 
         self.submitted.emit()

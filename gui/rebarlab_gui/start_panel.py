@@ -130,4 +130,4 @@ class StartPanel(Card):
     def _start(self) -> None:
         if not self._just_started.isActive() and (job := self._check()):  # a double click is one job
             self._just_started.start()
-            self._session.submit(job[0], [job[1]])
+            self._session.submit(job[0], [job[1]], is_in_place=True)

@@ -4,8 +4,8 @@ import openpyxl
 import pypdf
 import pytest
 from PIL import Image
-from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
-from PySide6.QtGui import QDropEvent
+from PySide6.QtCore import QEvent, QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent, QFocusEvent
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QWidget
 
 from rebarlab.archive import Archive
@@ -36,6 +36,22 @@ def scan_barcode(app, line, text):
     app.qtbot.keyClick(line, Qt.Key.Key_Return)
 
 
+def confirm_placement(app, queue, job):
+    app.wait(lambda: job in queue.job_panel.rows and queue.job_panel.rows[job].job.state is JobState.ASKING)
+    app.click(queue.job_panel.rows[job].go_button)
+
+
+@pytest.mark.parametrize(("typed", "value"), [("2,5", 2.5), ("2.5", 2.5), ("150", 12), ("1,000", 12)])
+def test_a_number_box_takes_what_was_typed_or_nothing(qtbot, typed, value):
+    box = number_box(0, 100, "mm")
+    box.setValue(12)
+    box.focusInEvent(QFocusEvent(QEvent.Type.FocusIn))
+    box.selectAll()
+    qtbot.keyClicks(box, typed)
+    qtbot.keyClick(box, Qt.Key.Key_Return)
+    assert box.value() == value
+
+
 def test_a_spreadsheet_of_specimens_is_queued_reordered_skipped_and_redone(open_app, campaign, tmp_path):
     app = open_app(speed=200)
     app.type_into(app.window.circumstances.operator, "night shift")
@@ -55,6 +71,7 @@ def test_a_spreadsheet_of_specimens_is_queued_reordered_skipped_and_redone(open_
     assert queue.batch.summary.text().startswith("4 × 2 scans")
     app.click(queue.batch.queue_button)
     jobs = app.window.session.catalogue.jobs
+    confirm_placement(app, queue, 1)
     app.wait(lambda: len(queue.table.keys) == 4 and jobs[2].state is JobState.ASKING)
     app.wait(lambda: [queue.table.text(job, "Scans") for job in (1, 3)] == ["● ●", "○ ○"])
 
@@ -73,6 +90,7 @@ def test_a_spreadsheet_of_specimens_is_queued_reordered_skipped_and_redone(open_
     app.wait(lambda: jobs[4].state is JobState.DONE and queue.table.text(3, "Scans") == "✕ ✕")
     app.select(queue.table, 3)
     app.click(queue.actions_row.buttons["Redo"])
+    confirm_placement(app, queue, 5)
     app.wait(lambda: queue.totals.text() == "8 scans done, 0 left")
     with Client(campaign) as client:
         assert [info.subject for info in client.scans()][::2] == ["P1", "P2", "P4", "P3"]

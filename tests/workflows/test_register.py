@@ -24,6 +24,7 @@ def test_empty_cells_keep_what_is_known_and_importing_twice_changes_nothing(tmp_
     ("text", "cause"),
     [
         ("name,cover\nP1,30\n", "cover_mm or cover_in"),
+        ("name;cover_mm;batch\nP1;1,250;1.2\n", "a decimal or thousands"),
         ("name,cover (cm)\nP1,3\n", "cover_mm or cover_in"),
         ("name,cover_mm\nP1,30\nP1,40\n", "line 3: P1 is listed twice"),
         ("name,cover_mm\nP1,-3\n", "line 2: cover_mm"),
@@ -53,6 +54,7 @@ def test_dates_are_read_in_any_spelling_that_the_column_settles(tmp_path, dates)
     [
         (("3/4/2027", "5/6/2027"), "day and month are in doubt"),
         (("25/3/2027", "3/25/2027"), "day and month are in doubt"),
+        (("Wed 03/04/2027 08:30", "08:30 05/04/2027"), "day and month are in doubt"),
         (("March 2027", ""), "no full date"),
     ],
 )
@@ -81,3 +83,16 @@ def test_units_may_stand_in_a_row_of_their_own_but_never_contradict_a_title(tmp_
     assert (read.cover_mm, read.diameter_mm) == (50.8, 12)
     with pytest.raises(InputError, match="cover_mm or cover_in"):
         register(tmp_path, "name,cover_mm\n,in\nP1,2\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "cover_mm"),
+    [
+        ("Specimen;Cover (mm);Batch\nP1;0,750;1.2\n", "P1", 0.75),
+        ("Specimen;Cover (mm)\n1.1;30,5\n", "1.1", 30.5),
+        ("Specimen ID,Cover (inches)\nP1,2\n", "P1", 50.8),
+        ("Specimen\nP 1\n", "P 1", None),
+    ],
+)
+def test_tables_as_people_type_them(tmp_path, text, name, cover_mm):
+    assert [(one.name, one.cover_mm) for one in register(tmp_path, text)] == [(name, cover_mm)]

@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from msgspec import structs
 from threadpoolctl import threadpool_limits
@@ -19,14 +19,13 @@ from rebarlab.scan import Scan, ScanInfo, ScanState
 from rebarlab.subject import Subject
 from rebarlab.version import __version__
 from rebarlab_analysis.analyzer import Analyzer
+from rebarlab_workflows.currency import alike, no_scans_id, result_ids
 from rebarlab_workflows.models import Models
 
 FAILED = "analysis_failed"
 INCOMPLETE = "incomplete"
 REJECTED = "rejected"
 WORTH_SPREADING_S = 6.0  # starting the other processes takes some seconds
-
-Kind = TypeVar("Kind")
 
 log = logging.getLogger(__name__)
 
@@ -104,10 +103,10 @@ def analyze_subject(
     results: list[Result] = []
     overall: list[Result] = []
     overall_id = ""
-    for group in _alike(scans, lambda scan: scan.info):
+    for group in alike(scans, lambda scan: scan.info):
         info = group[0].info
         analyzer = _analyzer(subject, info, models)
-        ids = _result_ids(subject, [scan.info for scan in group], analyzer.card)
+        ids = result_ids(subject, [scan.info for scan in group], analyzer.card)
         found = (
             (scan.info.id, stored(scan.info, ids[scan.info.id], analyzer.card is not None)) for scan in group
         )
@@ -142,26 +141,18 @@ def _assess_subject(
 def are_current(subject: Subject, scans: Sequence[ScanInfo], models: Models, overall_id: str) -> bool:
     """Whether analysing these complete scans again would give the subject's last result this id."""
     expected = ""
-    for group in _alike(scans, lambda info: info):
+    for group in alike(scans, lambda info: info):
         expected = digest(
-            expected, _result_ids(subject, group, _analyzer(subject, group[0], models).card)[group[-1].id]
+            expected, result_ids(subject, group, _analyzer(subject, group[0], models).card)[group[-1].id]
         )
     return overall_id == expected
-
-
-def _result_ids(subject: Subject, scans: Sequence[ScanInfo], card: ModelCard | None) -> dict[str, str]:
-    """Each follows from the scans before it too, since a result may draw on them: a baseline, say."""
-    ids, chain = {}, digest(structs.replace(subject, notes="", photos=()), card and card.id, __version__)
-    for info in scans:
-        chain = ids[info.id] = digest(chain, info.id)
-    return ids
 
 
 def all_rejected(info: ScanInfo) -> Result:
     """The result of a subject that is left with no scan that counts."""
     advice = "Every scan was rejected or moved, so there is no result. Scan it again."
     assessment = Assessment(values={}, flags=(Flag(REJECTED, advice),))
-    return _result(assessment, digest(info.subject, REJECTED), None, info, None)
+    return _result(assessment, no_scans_id(info.subject), None, info, None)
 
 
 def failed_result(info: ScanInfo, error: Exception) -> Result:
@@ -195,16 +186,6 @@ def _analyzer(subject: Subject, info: ScanInfo, models: Models) -> Analyzer:
         return models.analyzer(info.method, info.origin, subject)
     except RebarlabError as error:
         return _Unavailable(error)
-
-
-def _alike(scans: Sequence[Kind], info_of: Callable[[Kind], ScanInfo]) -> list[list[Kind]]:
-    """Scans by method and origin, with the group of the last scan last."""
-    groups: dict[object, list[Kind]] = {}
-    for scan in scans:
-        key = info_of(scan).method, info_of(scan).origin
-        groups[key] = groups.pop(key, [])
-        groups[key].append(scan)
-    return list(groups.values())
 
 
 def _assess_scans(

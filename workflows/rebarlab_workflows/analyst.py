@@ -173,10 +173,11 @@ class Analyst:
         in_force = self._catalogue.results.get((info.subject, info.id))
         if result_id in self._results or in_force is None:
             return self._results.get(result_id)
-        # A result that came with an imported scan is worth more than one made without any model.
-        if in_force.id == result_id or not has_model:
-            return self._client.results(info.subject, info.id)[-1]
-        return None
+        if in_force.id != result_id and (has_model or info.job is not None):
+            return None
+        stored = self._client.results(info.subject, info.id)[-1]
+        # One that came with an imported scan and its model is worth more than one made without any.
+        return stored if stored.id == result_id or stored.model is not None else None
 
 
 def catch_up(

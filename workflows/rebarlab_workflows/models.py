@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from rebarlab.errors import InputError
 from rebarlab.folders import MODELS
 from rebarlab.methods import emi, mfl
 from rebarlab.scan import Origin
@@ -70,6 +71,10 @@ class Models:
             return None
         own = subject.model if subject else None
         is_for_another = own is not None and own.partition("-")[0] in ANALYZER_MODULES.keys() - {method}
+        if own is not None and not is_for_another and not (self._folder / own).is_file():
+            raise InputError(
+                f"The subject's own model, {own}, is not in this campaign: add it on the Models page."
+            )
         names = (None if is_for_another else own, method + SUFFIX)
         return next((self._folder / name for name in names if name and (self._folder / name).is_file()), None)
 

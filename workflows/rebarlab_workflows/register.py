@@ -22,10 +22,8 @@ PHOTO_SIZE_PX = 2400
 
 def read_register(path: Path, kind: type[Subject], known: Mapping[str, Subject]) -> list[Subject]:
     """A subject for each row. An empty cell leaves a known value as it is, and other columns become notes."""
-    name_keys = ("name", kind.__name__.lower())
-    table = read_table(
-        path, lambda keys: len(keys) > 1 and any(key in keys for key in name_keys), f"a column {name_keys[1]}"
-    )
+    name_keys = ("name", *(kind.__name__.lower() + end for end in ("", "_id", "_name", "_no", "_number")))
+    table = read_table(path, lambda keys: any(key in keys for key in name_keys), f"a column {name_keys[1]}")
     if len(table) > MAX_SUBJECTS:
         raise InputError(f"{path} has more than the limit of {MAX_SUBJECTS:,} rows")
     name_key = next(key for key in name_keys if key in table.columns)

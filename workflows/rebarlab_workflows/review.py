@@ -64,7 +64,9 @@ def find_scans(catalogue: Catalogue, query: Query) -> list[str]:
 def outcome_text(info: ScanInfo, result: ResultAdded | Result | None) -> str:
     if info.state is not ScanState.COMPLETE:
         return f"{info.state}, {info.points} of {info.planned_points} points"
-    return "analysing…" if result is None else brief_text(result)
+    if result is None:
+        return "analysing…" if info.counts else "not judged"
+    return brief_text(result)
 
 
 def full_text(name: str, value: Value) -> str:

@@ -14,6 +14,7 @@ from rebarlab.result import Cell, Result
 from rebarlab.scan import ScanInfo
 from rebarlab.store import Source, point_chunks, subject_results
 from rebarlab.transfer import OnProgress
+from rebarlab_workflows.currency import CurrentSource
 from rebarlab_workflows.display import (
     cell_text,
     converted,
@@ -34,7 +35,7 @@ Rows = Iterable[Sequence[Cell]]
 
 def export_results(store: Source, path: Path, scans: Sequence[ScanInfo], progress: OnProgress) -> None:
     """A row for each scan. A workbook also has sheets of the subjects' results and their findings."""
-    records = []
+    store, records = CurrentSource(store), []
     for done, info in enumerate(scans, start=1):
         started = info.started.astimezone().isoformat(timespec="seconds") if info.started else None
         record: dict[str, Cell] = {"Subject": info.subject, "Scan": info.label, "Started": started}
@@ -56,18 +57,26 @@ def export_points(store: Source, path: Path, scans: Sequence[ScanInfo], progress
     if len(layouts) != 1:
         raise InputError("one table of points takes scans of one method and layout: select fewer")
     layout = layouts.pop()
-    if sum(math.prod(layout.dtype[column.name].shape) for column in layout.columns) > MAX_COLUMNS - 3:
+    if sum(math.prod(layout.dtype[column.name].shape) for column in layout.columns) > MAX_COLUMNS - 6:
         raise InputError("these scans have too many values at each point for a table: export a scan set")
     titles, units = zip(*map(shown_title, _point_titles(layout)), strict=True)
     factors, offsets = np.array([(unit.factor, unit.offset) for unit in units]).T
 
     def rows() -> Iterator[Sequence[Cell]]:
-        yield "Subject", "Scan", "Data", *titles
+        yield "Subject", "Scan", "Id", "Data", "State", "Review", *titles
         for done, info in enumerate(scans, start=1):
             for chunk in point_chunks(store, info, layout):
                 values = np.hstack([chunk[c.name].reshape(len(chunk), -1) for c in layout.columns])
                 for row in (values * factors + offsets).tolist():
-                    yield info.subject, info.label, info.origin.value, *row
+                    yield (
+                        info.subject,
+                        info.label,
+                        info.id,
+                        info.origin.value,
+                        info.state.value,
+                        info.review,
+                        *row,
+                    )
             progress(done, len(scans))
 
     write_sheets(path, {"Points": rows()})

@@ -15,7 +15,7 @@ from rebarlab.digest import digest
 from rebarlab.errors import InputError
 from rebarlab.methods import emi
 from rebarlab.result import Chart, Description, ModelCard, Series, Table
-from rebarlab.scan import Origin, Scan, ScanState
+from rebarlab.scan import Origin, Scan
 from rebarlab.subject import Pour
 from rebarlab_analysis.emi import coverage, crush, regression, spectrum
 from rebarlab_analysis.emi.curing import Curing, Estimate
@@ -67,9 +67,7 @@ def labelled_pours(data: Archive, at_least: int) -> list[LabelledPour]:
     pours, refusals = [], []
     for pour in data.subjects.values():
         scans = [
-            scan
-            for scan in data.scans_of(pour.name)
-            if scan.info.method == emi.METHOD and scan.info.state is ScanState.COMPLETE
+            scan for scan in data.scans_of(pour.name) if scan.info.method == emi.METHOD and scan.info.counts
         ]
         if not isinstance(pour, Pour) or not scans:
             continue

@@ -7,7 +7,7 @@ from dateutil import parser
 
 from rebarlab.readers.table import Table
 
-_DAY_OR_MONTH_FIRST = re.compile(r"(\d\d?)[./-]\d\d?[./-]")
+_DAY_OR_MONTH_FIRST = re.compile(r"(?<![\d./:-])(\d\d?)[./-]\d\d?[./-]")
 
 
 def moments(table: Table, column: str) -> list[datetime | None]:
@@ -30,7 +30,7 @@ def moments(table: Table, column: str) -> list[datetime | None]:
 
 
 def _moment(text: str, day_first: bool) -> datetime | None:
-    first = _DAY_OR_MONTH_FIRST.match(text)
+    first = _DAY_OR_MONTH_FIRST.search(text)
     try:
         # What the text leaves out comes from the default, so two defaults show whether it is whole.
         one, other = (

@@ -32,7 +32,7 @@ _PROVES_MARK = {
     )
     for mark, group in (".,", ",.")
 }
-_GROUPED = re.compile(r"[+-]?\d{1,3}([., ']\d{3})+")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., ']\d{3})+")
 
 _UNITS = frozenset(
     {
@@ -58,6 +58,10 @@ _UNITS = frozenset(
     }
 )
 
+_SPELT_OUT = {"inch": "in", "inches": "in", "feet": "ft"} | {
+    f"{prefix}{word}": f"{prefix[:1]}m" for prefix in ("milli", "centi", "") for word in ("metres", "meters")
+}
+
 Row = tuple[int, list[str]]
 
 _renames: ContextVar[Mapping[str, str] | None] = ContextVar("renames", default=None)
@@ -74,7 +78,8 @@ class HeaderNotFoundError(InputError):
 def column_key(title: str) -> str:
     """One spelling for a title: `Bx1 (µT)` and `bx1_uT` both give `bx1_ut`."""
     plain = unicodedata.normalize("NFKC", title).casefold().replace("μ", "u")
-    return re.sub(r"[\W_]+", "_", plain).strip("_")
+    *words, last = re.sub(r"[\W_]+", "_", plain).strip("_").split("_")
+    return "_".join([*words, _SPELT_OUT.get(last, last)])
 
 
 class Table:
@@ -135,20 +140,37 @@ class Table:
         return InputError(f"{self.path}, line {self.lines[row]}: {title} {problem}")
 
     @cached_property
-    def _decimal_mark(self) -> str | None:
+    def _proven_marks(self) -> list[set[str]]:
+        """For each column, the decimal marks that its cells prove."""
+        return [
+            {
+                mark
+                for mark, proof in _PROVES_MARK.items()
+                if any(proof.fullmatch(cell.lower()) for cell in cells)
+            }
+            for cells in zip(*self._rows, strict=False)
+        ]
+
+    def _decimal_mark(self, column: str, text: str) -> str | None:
+        """The column's own. Others lend theirs only if they agree, since a name or a batch may be 1.2."""
         if self._separator is None:
             return "."
-        for mark, proof in _PROVES_MARK.items():
-            if any(proof.fullmatch(cell.lower()) for row in self._rows for cell in row):
-                return mark
-        return None
+        if own := self._proven_marks[self.columns.index(column)]:
+            return max(own)
+        proving = [marks for marks in self._proven_marks if marks]
+        if len(marks := set[str]().union(*proving)) != 1:
+            return None
+        mark = marks.pop()
+        return mark if mark in text or len(proving) > 1 else None
 
     def _number(self, row: int, column: str, cell: str) -> float:
         text = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("’", "'").lower()
         if text in MISSING:
             return math.nan
         # Spreadsheets that put commas between columns never use them for decimals.
-        mark = self._decimal_mark or ("." if self._separator == "," and "," not in text else None)
+        mark = self._decimal_mark(column, text) or (
+            "." if self._separator == "," and "," not in text else None
+        )
         if mark is None and _GROUPED.fullmatch(text) and ("," in text or "." in text):
             raise self.error(
                 row,
@@ -179,7 +201,8 @@ def read_table(path: Path, is_header: Callable[[Sequence[str]], bool], expected:
                 if line > MAX_ROWS_ABOVE_HEADER:
                     break
                 keys = [renames.get(key, key) for key in map(column_key, cells)]
-                if is_header(keys):
+                is_missplit = separator == " " and any(mark in cell for cell in cells for mark in ",;\t")
+                if is_header(keys) and not is_missplit:
                     below = next(rows, (line, list[str]()))
                     if (with_units := _with_units(keys, below[1])) and is_header(with_units):
                         return Table(path, cells, with_units, rows, separator)

@@ -117,7 +117,7 @@ class QueuePage(Page):
         self.batch, self.job_panel = BatchPanel(session), JobPanel(session)
         fields = (
             Field("Job", 45, str),
-            Field("Subject", 130, lambda job: self._job(job).subject),
+            Field("Subject", 130, self._subject),
             Field("Protocol", 120, lambda job: self._job(job).protocol),
             Field("State", 105, lambda job: self._job(job).state.replace("asking", "waiting for you")),
             Field(
@@ -133,9 +133,7 @@ class QueuePage(Page):
                 "Pause": lambda: self._command(Client.pause, JobState.QUEUED, JobState.RUNNING),
                 "Resume": lambda: self._command(Client.resume, JobState.PAUSED),
                 "Skip": self._skip,
-                "Redo": lambda: session.redo(
-                    [(job, self._job(job).subject) for job in self.table.selected()]
-                ),
+                "Redo": lambda: session.redo([(job, self._subject(job)) for job in self.table.selected()]),
             }
         )
         self.actions_row.addWidget(label(KEY, "muted", wraps=False))
@@ -168,6 +166,10 @@ class QueuePage(Page):
 
     def _job(self, job: int) -> Job:
         return self.session.catalogue.jobs[job]
+
+    def _subject(self, job: int) -> str:
+        """As it has been corrected, if it has."""
+        return self._scans[job][-1].subject if self._scans.get(job) else self._job(job).subject
 
     def _waiting(self) -> list[int]:
         return [job.id for job in self.session.catalogue.unfinished_jobs()]

@@ -128,6 +128,7 @@ class RecordPanel(Card):
 class SubjectPage(Page):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
+        self._found = ""
         self.search = QLineEdit(placeholderText="Search, or name a new one", clearButtonEnabled=True)
         self.kind_menu, self.record = QComboBox(), RecordPanel(session)
         self.kind_menu.addItems([kind.__name__ for kind in SUBJECT_METHODS])
@@ -171,8 +172,9 @@ class SubjectPage(Page):
         subjects, typed = self.session.catalogue.subjects, self.search.text().strip()
         found = [name for name, s in subjects.items() if typed.casefold() in f"{name} {s.notes}".casefold()]
         self.table.set_keys(sorted(found, key=natural_order))
-        if typed in subjects:
+        if typed in subjects and typed != self._found:  # once, so that another can then be picked
             self.table.select([typed])
+        self._found = typed if typed in subjects else ""
         self.actions_row.enable(typed and typed not in subjects, "Add")
         advice = "Nothing is registered yet. Type a name and press Add, or import a spreadsheet."
         show_text(self._advice, "" if subjects else advice)

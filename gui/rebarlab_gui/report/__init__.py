@@ -27,10 +27,11 @@ def write_report(
     from rebarlab_gui.report.content import compose
     from rebarlab_gui.report.document import Document
     from rebarlab_gui.theme import apply_theme
+    from rebarlab_workflows.currency import CurrentSource
     from rebarlab_workflows.units import use_us_units
 
     use_us_units(us_units)
     apply_theme(QApplication(["rebarlab", "-platform", "offscreen"]))
     document = Document()
-    footer = compose(document, store, title, scans, progress)
+    footer = compose(document, CurrentSource(store), title, scans, progress)
     document.save(path, title, footer)

@@ -56,7 +56,7 @@ class Document:
         )
         if len(table.rows) > MAX_ROWS:
             self.paragraph(
-                f"The first {MAX_ROWS} of {len(table.rows)} rows. An exported table has all.", theme.MUTED
+                f"The first {MAX_ROWS} of {len(table.rows)} rows. The scan set has all.", theme.MUTED
             )
         self.paragraph(table.caption, theme.MUTED)
 

@@ -1,0 +1,40 @@
+import csv
+
+from msgspec import structs
+
+from rebarlab.archive import Archive
+from rebarlab.subject import Specimen
+from rebarlab.transfer import import_archive
+from rebarlab_sim.mfl.scans import simulate_scan
+from rebarlab_workflows.analyst import catch_up
+from rebarlab_workflows.deck.demo import prepare
+from rebarlab_workflows.spreadsheets import export_results
+
+
+def test_a_table_never_shows_a_pass_that_an_edit_has_overtaken(bench, tmp_path):
+    client, specimen = bench.client, Specimen(name="P1", cover_mm=30, least_cover_mm=20)
+    import_archive(client, Archive({"P1": specimen}, [simulate_scan(specimen, seed=4)]))
+
+    def exported():
+        export_results(client, tmp_path / "results.csv", client.scans(), lambda done, total: None)
+        (row,) = csv.DictReader((tmp_path / "results.csv").read_text("utf-8-sig").splitlines())
+        return row["Specification"], row["Flags"], bool(row["Cover (mm)"])
+
+    catch_up(client)
+    assert exported() == ("pass", "", True)
+    client.save_subject(structs.replace(specimen, least_cover_mm=45))
+    assert exported() == ("", "out_of_date", False)
+    catch_up(client)
+    assert exported() == ("fail", "", True)
+    client.review(client.scans()[0].id, "rejected", "magnet slipped")
+    assert exported() == ("", "", True)
+
+
+def test_editing_a_subject_that_needs_no_model_analyses_its_scans_again(bench):
+    prepare(client := bench.client)
+    catch_up(client)
+    name = client.scans()[0].subject
+    before = client.results(name, None)[-1].values["cover_mm"].value
+    client.save_subject(structs.replace(client.subject(name), permittivity=20))
+    catch_up(client)
+    assert client.results(name, None)[-1].values["cover_mm"].value < 0.8 * before
