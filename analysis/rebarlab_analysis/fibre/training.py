@@ -86,6 +86,6 @@ def _ranges(examples: Sequence[Example]) -> dict[str, tuple[float, float]]:
     ranges["spacing_mm"] = 0.0, max(example.profile.spacing_mm for example in examples)
     ranges["gauge_length_mm"] = 0.0, max(example.profile.gauge_mm for example in examples)
     return {
-        name: (round(low * (1 - RANGE_MARGIN), 2), round(high * (1 + RANGE_MARGIN), 2))
+        name: (round(float(low) * (1 - RANGE_MARGIN), 2), round(float(high) * (1 + RANGE_MARGIN), 2))
         for name, (low, high) in ranges.items()
     }

@@ -12,6 +12,7 @@ from rebarlab.subject.beam import Beam, Place, Stretch
 from rebarlab_analysis.analyzer import condensed
 from rebarlab_analysis.fibre.model import tension_class
 from rebarlab_analysis.fibre.profile import reading_of
+from rebarlab_analysis.model_file import load_model, save_model
 from rebarlab_sim.fibre.beam import LoadedBeam, Material
 from rebarlab_sim.fibre.paper import STRETCHES, paper_beam
 from rebarlab_sim.fibre.sensing import Sensing, fibre_strain_ue
@@ -137,12 +138,13 @@ def test_a_stream_is_judged_at_its_peak_whether_condensed_or_not():
     assert judged(scan).values == judged(condensed(scan)).values == judged(loaded(60)).values
 
 
-def test_training_for_a_beam_brings_it_into_range():
+def test_training_for_a_beam_brings_it_into_range(tmp_path):
     beam = structs.replace(BEAM, width_mm=1000.0, bars=8)
     cast = LoadedBeam(beam.design(), Material(), np.random.default_rng(99))
     scan = loaded(200, beam=beam, cast=cast)
     assert codes(judged(scan, beam)) == ["out_of_range"]
-    model = training.train([beam], "wide", progress=lambda *_: None, count=100)
+    save_model(training.train([beam], "wide", progress=lambda *_: None, count=100), tmp_path / "wide.npz")
+    model = load_model(tmp_path / "wide.npz")
     strain = judged(scan, beam, Models(given=[model])).values["rebar_strain_ue"]
     assert strain.value == pytest.approx(cast.at(200).peak_bar_strain_ue, rel=0.15)
 
