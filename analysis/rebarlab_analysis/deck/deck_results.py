@@ -63,13 +63,14 @@ def regions(
         own = numbers == number
         x_mm, y_mm = centres_mm[own][steady[own].argmax()].round().tolist()
         low_mm, high_mm = centres_mm[own].min(axis=0) - CELL_MM / 2, centres_mm[own].max(axis=0) + CELL_MM / 2
+        seen_by = [name for name, seen in sensors.items() if seen[own].any()]
         details: dict[str, Cell] = {
             "rank": rank,
             "area_m2": round(float(own.sum()) * CELL_M2, 2),
             "score": round(float(score[own].mean()), 2),
-            "sensors": " and ".join(name for name, seen in sensors.items() if seen[own].any()),
+            "sensors": seen_by[0] if len(seen_by) == 1 else "both",
         }
         for axis, name in enumerate("xy"):
-            details |= {f"{name}_from_mm": round(low_mm[axis]), f"{name}_to_mm": round(high_mm[axis])}
+            details |= {f"{name}1_mm": round(low_mm[axis]), f"{name}2_mm": round(high_mm[axis])}
         found.append(Finding(kind, xy_mm=(x_mm, y_mm), details=details))
     return tuple(found)

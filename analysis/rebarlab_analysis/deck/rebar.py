@@ -8,7 +8,8 @@ from rebarlab.methods.deck import Array
 from rebarlab_analysis.deck import radargram
 from rebarlab_analysis.deck.radargram import LIGHT_MM_NS, Radargram
 
-LEAST_GHZ, MAX_STEP_MM, LEAST_TRACES = 0.7, 30.0, 16
+# The frequency is that of the echoes, which concrete can bring down to half the antenna's.
+LEAST_GHZ, MAX_STEP_MM, LEAST_TRACES = 0.6, 30.0, 16
 WORKING_STEP_MM = 10.0
 WINDOW_NS = 7.0
 SAMPLES_PER_PERIOD = 14
@@ -46,7 +47,7 @@ class Bars(Struct, frozen=True, eq=False):
 def why_unfit(line: Radargram) -> str:
     """Why bars cannot be picked on this line, or nothing."""
     if 1 / line.period_ns < LEAST_GHZ:
-        return f"At about {1000 / line.period_ns:.0f} MHz the radar cannot resolve bars. Use 900 MHz or more."
+        return f"At about {1000 / line.period_ns:.0f} MHz the radar cannot resolve bars. Use 1 GHz or more."
     if line.step_mm is None:
         return "The line was recorded by time, with no distances. State its length under Place scans."
     if line.step_mm > MAX_STEP_MM or len(line.traces) < LEAST_TRACES:

@@ -41,7 +41,7 @@ class ImagePlot(pyqtgraph.GraphicsLayoutWidget):  # type: ignore[misc]
         self._bar = pyqtgraph.ColorBarItem(width=10, interactive=False, colorMap=GREY)
         self._bar.getAxis("right").enableAutoSIPrefix(False)
         self.addItem(self._bar, row=0, col=1)
-        self._bar.hide()
+        self._bar.setOpacity(0)  # hidden, it would lose its room in a picture that is drawn at once
         self._numbers: list[pyqtgraph.TextItem] = []
         self._bounds: object = None
         self.scene().sigMouseClicked.connect(self._click)
@@ -52,7 +52,7 @@ class ImagePlot(pyqtgraph.GraphicsLayoutWidget):  # type: ignore[misc]
         palette = GREY if is_radar else pyqtgraph.colormap.get("inferno")
         self.image.setImage(picture.values, levels=picture.levels, lut=palette.getLookupTable(nPts=256))
         self.image.setRect(QRectF(*picture.bounds))
-        self._bar.show()
+        self._bar.setOpacity(1)
         self._bar.setColorMap(palette)
         self._bar.setLevels(tuple(map(unit.shown, picture.levels)))
         self._bar.getAxis("right").setLabel(title)
