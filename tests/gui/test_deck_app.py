@@ -87,3 +87,7 @@ def test_files_are_gathered_placed_mapped_and_exported(open_app, qtbot, monkeypa
     session.open_scan(next(i.id for i in session.catalogue.scans_of("Span 1") if i.label == "mosaic.tif"))
     technician.wait(lambda: view.scan_plot.plot.getAxis("left").labelText == "Row")
     shot(technician.window, "thermal")
+    technician.wait(lambda: session.judged and session.judged.info.label == "mosaic.tif")
+    assert {finding.details["contrast_k"] > 0 for finding in session.judged.result.findings} == {
+        True
+    }  # by day
