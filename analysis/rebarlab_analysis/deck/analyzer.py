@@ -13,7 +13,7 @@ from rebarlab.scan import Scan
 from rebarlab.subject import Deck, Subject
 from rebarlab_analysis.deck import deck_results, scan_results, thermal
 from rebarlab_analysis.deck.grid import trimmed
-from rebarlab_analysis.deck.placing import Placed, place, stated_length_mm
+from rebarlab_analysis.deck.placing import Placed, after_skips, place, stated_length_mm
 from rebarlab_analysis.deck.rebar import Bars
 from rebarlab_analysis.deck.survey import bars_on, make_survey
 from rebarlab_analysis.model_file import ModelFile
@@ -138,6 +138,9 @@ def _flags(deck: Deck, placed: Placed, pairs: Sequence[tuple[Scan, Assessment]])
         flags.append(
             Flag("alignment_unchecked", f"{named(unchecked)}: Add a control point, to check the fit.")
         )
+    if skips := after_skips(deck, placed):
+        advice = "The line before is missing or rejected, and the spacing closes the gap. Check their places."
+        flags.append(Flag("line_skipped", f"{named(skips)}: {advice}"))
     if placed.frames and deck.imaged_by is None:
         advice = "Warm and cool patches both count. State whether the deck was imaged by day or by night."
         flags.append(Flag("time_of_day_unknown", advice))

@@ -1,5 +1,6 @@
 """Where each of a deck's scans lies in the deck's coordinates."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -60,6 +61,20 @@ def stated_length_mm(deck: Deck, info: ScanInfo) -> float | None:
 def name_order(info: ScanInfo) -> list[str]:
     """LINE2 before LINE10."""
     return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", info.label.casefold())]
+
+
+def after_skips(deck: Deck, placed: Placed) -> list[str]:
+    """Lines laid by the spacing whose number does not follow the last one's. A line may be missing there."""
+    numbered = [
+        (int(digits[-1]), track.scan)
+        for track in placed.tracks
+        if (digits := re.findall(r"\d{1,9}", track.scan.info.label.rpartition(".")[0]))
+    ]
+    return [
+        scan.info.label
+        for (before, _), (number, scan) in itertools.pairwise(numbered)
+        if number > before + 1 and deck.line_of(scan.info) is None and _own_places(deck, scan) is None
+    ]
 
 
 def side_by_side(deck: Deck, number: int, length_mm: float) -> Line:

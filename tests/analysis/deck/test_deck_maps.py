@@ -107,6 +107,12 @@ def test_a_spacing_places_lines_as_typing_each_does_and_picks_none_again(simulat
     assert "not_placed" in codes(unplaced)
 
 
+def test_a_missing_line_is_flagged_when_the_spacing_places_the_rest(simulated):
+    deck = Deck(name="D", line_spacing_mm=300)
+    (result,) = analyze(filed_under(deck, [simulated.archive.scans[n] for n in (0, 1, 3)])).subjects
+    assert [(flag.code, flag.advice[:11]) for flag in result.flags] == [("line_skipped", "LINE004.DZT")]
+
+
 def test_an_image_with_a_mistyped_point_stays_off_the_map(simulated):
     (image,) = next(iter(simulated.archive.subjects.values())).images
     points = (structs.replace(image.points[0], x_mm=2000.0), *image.points[1:])

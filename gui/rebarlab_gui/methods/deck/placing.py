@@ -162,6 +162,10 @@ class PlacingDialog(QDialog):
             if (x_m, y_m, heading, length_m) != (None,) * 4
         ]
         images = [image for editor in self.editors if (image := editor.image()) != Image(image.file)]
+        # A rejected scan is not listed here, and keeps its place.
+        listed = {key for info in self._infos for key in (info.id, info.label.casefold())}
+        lines += [line for line in self._deck.lines if line.file.casefold() not in listed]
+        images += [image for image in self._deck.images if image.file.casefold() not in listed]
         sounded = {
             "delaminations": self.sounding.outlines,
             "is_sounded": self.sounding.is_sounded.isChecked(),
