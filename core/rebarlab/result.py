@@ -12,6 +12,7 @@ from rebarlab.layout import Identifier
 from rebarlab.scan import Moment, Origin
 
 INTERVAL_LEVEL = 0.9
+ANALYSIS_FAILED = "analysis_failed"
 OUT_OF_RANGE = "out_of_range"
 
 Cell = int | float | str | None

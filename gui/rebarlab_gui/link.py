@@ -50,8 +50,8 @@ class Link(QObject):
     def close(self) -> None:
         """The daemon and its jobs go on."""
         self._closing.set()
-        for lane in self._lanes.values():
-            lane.shutdown(cancel_futures=True)
+        for name, lane in self._lanes.items():
+            lane.shutdown(cancel_futures=name not in ("control", "stop"))  # a last Save or Stop must arrive
         self._thread.join()
         self._drop_clients()
 

@@ -61,8 +61,8 @@ class PlotPanel(Card):
         assert scan is not None
         info = scan.info
         self.title.setText(f"{info.subject}  ·  {info.label}")
-        count = f"{info.points} of {info.planned_points} points"
-        state = info.review if info.state is ScanState.COMPLETE else f"{info.state}, {count}"
+        count = f", {info.points} of {info.planned_points} points" * (info.planned_points > 1)
+        state = info.review if info.state is ScanState.COMPLETE else f"{info.state}{count}"
         is_cut = len(scan.points) < info.points
         show_text(self._state, f"{state} (the last {len(scan.points)} are shown)" if is_cut else state)
         show_origin(self.origin, info.origin)

@@ -25,8 +25,12 @@ class UnitAxis(pyqtgraph.AxisItem):  # type: ignore[misc]
         super().setLabel(title, *others, **style)
 
     def tickValues(self, low: float, high: float, size: float) -> list[tuple[float, list[float]]]:
-        if self.logMode:
-            return [(spacing, ticks) for spacing, ticks in super().tickValues(low, high, size)]
+        if self.logMode:  # the labels of every multiple of a decade would run into each other
+            kept = range(1, 11) if high - low < 0.7 else (1, 2, 5, 10)
+            return [
+                (spacing, [tick for tick in ticks if round(10 ** (tick % 1)) in kept])
+                for spacing, ticks in super().tickValues(low, high, size)
+            ]
         levels = super().tickValues(self.unit.shown(low), self.unit.shown(high), size)
         return [(spacing, list(map(self.unit.metric, ticks))) for spacing, ticks in levels]
 

@@ -85,6 +85,7 @@ QProgressBar {{ background: {LINE}; border: none; border-radius: 3px; min-height
 QProgressBar::chunk {{ background: {ACCENT}; border-radius: 3px; }}
 QTableView {{ background: {PAPER}; border: none; gridline-color: {DESK}; }}
 QTableView {{ selection-background-color: {ACCENT_FILL}; selection-color: {INK}; outline: none; }}
+QListView {{ selection-background-color: {ACCENT_FILL}; selection-color: {INK}; }}
 QHeaderView::section {{ background: {PAPER}; color: {MUTED}; border: none; border-bottom: 1px solid {LINE}; }}
 QHeaderView::section {{ padding: 3px; }}
 QHeaderView {{ background: {PAPER}; }}

@@ -28,6 +28,7 @@ from rebarlab_gui.circumstances import CircumstancesBar
 from rebarlab_gui.link import Link
 from rebarlab_gui.menus import Menus
 from rebarlab_gui.notices import Notices
+from rebarlab_gui.pages.base import Page
 from rebarlab_gui.pages.scan import ScanPage
 from rebarlab_gui.preferences import Preferences
 from rebarlab_gui.session import Session
@@ -127,6 +128,8 @@ class MainWindow(QMainWindow):
         )
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        for page in self.findChildren(Page):
+            page.offer_to_save()
         states = {s.objectName(): s.saveState() for s in self.findChildren(QSplitter) if s.objectName()}
         states["window"] = self.saveGeometry()
         self.preferences.layout |= {name: bytes(state.data()) for name, state in states.items()}

@@ -34,6 +34,14 @@ def test_run_prints_each_point_and_the_result_as_json(campaign, tmp_path):
     assert (again["values"], again["origin"]) == (result["values"], "simulated")
 
 
+def test_a_survey_ends_with_the_whole_mesh_and_not_with_its_last_clean_line(campaign, tmp_path):
+    record = "mesh = {lines = 2, length_mm = 2000, known_breaks = [{line = 1, position_mm = 900}]}"
+    (tmp_path / "mesh.toml").write_text(record)
+    options = ["--sim", "--speed", 20, "--yes", "--record", tmp_path / "mesh.toml"]
+    printed = rebarlab("run", "emad-mesh", "--campaign", campaign, "--specimen", "M", *options)
+    assert "fail: 1 break found" in printed.partition("M, all scans")[2]
+
+
 def test_status_pause_resume_and_stop(campaign):
     def state():
         return [

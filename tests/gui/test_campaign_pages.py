@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 from PySide6.QtCore import QEvent, QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QFocusEvent
-from PySide6.QtWidgets import QFileDialog, QInputDialog, QWidget
+from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox, QWidget
 
 from rebarlab.archive import Archive
 from rebarlab.client import Client
@@ -14,7 +14,7 @@ from rebarlab.job import JobState
 from rebarlab.launch import BenchChoice
 from rebarlab.protocols import load_protocol
 from rebarlab.readers import read
-from rebarlab.subject import Specimen
+from rebarlab.subject import Pour, Specimen
 from rebarlab.transfer import save_archive
 from rebarlab_gui.app import Windows
 from rebarlab_gui.protocol_form import number_box
@@ -182,6 +182,29 @@ def test_an_edited_protocol_is_checked_as_typed_saved_and_run_with_its_checklist
     with app.qtbot.waitSignal(app.window.notices.given, timeout=60_000) as notice:
         app.click(row.go_button)
     assert notice.args == ["P7: short-quick has ended."]
+
+
+def test_unsaved_edits_are_offered_for_saving_once_and_only_if_there_are_any(open_app, campaign, monkeypatch):
+    asked = []
+    monkeypatch.setattr(QMessageBox, "exec", lambda box: asked.append(box.text()) or QMessageBox.Yes)
+    app = open_app()
+    with Client(campaign) as client:
+        for subject in (Specimen(name="P1"), Pour(name="Slab")):
+            client.save_subject(subject)
+        library = app.window.open_page("Protocols")
+        app.type_into(library.findChild(QWidget, "points"), 50)
+        for row in (1, 2):
+            library.library.setCurrentRow(row)
+        assert library.title.text() == library.library.currentItem().text() == "Rebar map"
+        assert load_protocol("rebar-scan-my-own").points == 50
+
+        register = app.window.open_page("Specimens")
+        for name in ("Slab", "P1"):
+            app.select(register.table, name)
+        app.qtbot.keyClicks(register.record.notes, "chipped")
+        app.window.close()
+        assert client.subject("P1").notes == "chipped"
+    assert asked == ["Save the changes to Rebar scan?", "Save the changes to P1?"]
 
 
 def test_units_theme_and_campaign_are_remembered(qapp, qtbot, campaign):

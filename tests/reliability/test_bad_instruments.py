@@ -6,22 +6,31 @@ The world is noiseless and known, so any value that was stored as good can be to
 import itertools
 import random
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 import numpy as np
 import pytest
 
+from rebarlab.errors import RefusedError
 from rebarlab.job import JobState
 from rebarlab.scan import ScanState
-from rebarlab.subject import Sensor
+from rebarlab.subject import Sensor, Specimen
+from rebarlab.subject.mesh import Mesh
 from rebarlab.toml_file import changed
+from rebarlab_sim.emad.bench import MM_PER_COUNT, HandOnProbe
 from rebarlab_sim.emi.bench import ModelledConcrete
+from rebarlab_sim.fibre.bench import LoadFrame
+from rebarlab_sim.fibre.paper import paper_beam
+from rebarlab_sim.instruments import obr
+from rebarlab_sim.instruments.im3536 import LcrMeter
 from rebarlab_sim.instruments.ports import Port
 from rebarlab_sim.mfl.bench import ORIGIN_MM, HeadOverSpecimen
 from tests.benches import PATIENCE_S, LocalBench, protocol, short_scan
 
 FAULTS = "silence", "garbage", "split", "doubled", "reset", "unplugged"
+ON_A_NETWORK = "analyser", "obr", "odisi"
 UT_PER_MM, SPEED, TIMEOUT_S = 5, 200, 0.25
+PROBE_UT_PER_MM, UE_PER_KN_MM, LOADS_KN, SPECTRAL_QUALITY = 0.2, 0.004, [0, 20, 40], 0.875
 
 
 class Spoiler:
@@ -45,7 +54,8 @@ class Spoiler:
             reply = self._spoilt(reply, now_s)
         if self._held:
             time.sleep(0.002)
-            reply, self._held = self._held[:3], self._held[3:] + reply
+            size = max(3, len(self._held) - 30)  # or a stream would never catch up
+            reply, self._held = self._held[:size], self._held[size:] + reply
         return reply
 
     def _spoilt(self, reply, now_s):
@@ -57,7 +67,7 @@ class Spoiler:
             self._held = reply[-30:]
             return reply[:-30]
         if self.fault == "reset":
-            for name in ("reboot", "preset"):
+            for name in ("reboot", "preset", "reset"):
                 getattr(self.device, name, lambda: None)()
             return self.device.step(b"\x18", now_s) if hasattr(self.device, "raise_alarm") else b""
         return b""
@@ -69,7 +79,18 @@ def known_world(monkeypatch):
         x_mm = self._positions_mm(times_s)[:, 0] - ORIGIN_MM[0]
         return np.broadcast_to((UT_PER_MM * x_mm)[:, None, None], (len(times_s), 3, 3))
 
+    def probe_ut(self, count):
+        return np.full(3, PROBE_UT_PER_MM * MM_PER_COUNT * (count - (self._start_count or 0)))
+
+    def sweep(self):
+        load_kn = self._look()[1]
+        return lambda at_mm, gauge_mm: UE_PER_KN_MM * load_kn * at_mm
+
     monkeypatch.setattr(HeadOverSpecimen, "field_ut", field_ut)
+    monkeypatch.setattr(HandOnProbe, "_field_ut", probe_ut)
+    monkeypatch.setattr(LoadFrame, "_sweep", sweep)
+    monkeypatch.setattr(LoadFrame, "_stream", lambda self, at_mm, pitch_mm: at_mm)
+    monkeypatch.setattr(obr, "as_read", lambda change_ue, rng: (change_ue, SPECTRAL_QUALITY + 0 * change_ue))
     monkeypatch.setattr(ModelledConcrete, "temperature_c", lambda self, sensor, age_h: 10.0 * sensor.channel)
     monkeypatch.setattr(
         ModelledConcrete,
@@ -84,17 +105,44 @@ def check_field(scan):
     assert scan.info.state is not ScanState.COMPLETE or scan["position"].tolist() == list(range(len(good)))
 
 
-def check_sweeps(scan):
+def check_sweeps(scan, **tolerance):
     for point in scan.points:
         good = point["quality"] == 0
-        np.testing.assert_allclose(point["resistance"][good], 100 * point["channel"], rtol=1e-5)
-        np.testing.assert_allclose(point["reactance"][good], -1e-3 * scan["frequency"][good], rtol=1e-5)
+        np.testing.assert_allclose(point["resistance"][good], 100 * point["channel"], rtol=1e-5, **tolerance)
+        np.testing.assert_allclose(
+            point["reactance"][good], -1e-3 * scan["frequency"][good], rtol=1e-5, **tolerance
+        )
         assert point["temperature_quality"] or point["temperature"] == 10 * point["channel"]
     assert scan["channel"].tolist() == [1, 2]
 
 
+def check_line(scan):
+    error_ut = scan["field"] - PROBE_UT_PER_MM * scan["position"][:, None]
+    assert np.abs(error_ut)[scan["quality"] == 0].max(initial=0) < 3  # the probe rolls on while it samples
+    if scan.info.state is ScanState.COMPLETE:
+        assert (scan["position"][0], scan["position"][-1]) == pytest.approx((0, 500), abs=5)
+        assert 0 <= np.diff(scan["position"]).min() <= np.diff(scan["position"]).max() < 5
+
+
+def check_load_steps(scan):
+    for point in scan.points:
+        load_kn = LOADS_KN[int(point["reading"])]
+        np.testing.assert_allclose(point["strain"], UE_PER_KN_MM * load_kn * scan["position"], atol=1)
+        assert (point["spectral_quality"] == SPECTRAL_QUALITY).all()
+        assert np.isnan(point["load"]) or point["load"] == pytest.approx(load_kn)
+
+
+def check_stream(scan):
+    assert np.nanmax(np.abs(scan["strain"] - scan["position"]), initial=0) < 30  # its noise is 4
+    assert (np.diff(scan["reading"]) > 0).all()
+
+
 def specimen(client, chosen):
-    return "P1"
+    return Specimen(name="P1", mesh=Mesh(lines=1, length_mm=500))
+
+
+def beam(client, chosen):
+    return paper_beam()
 
 
 def pour(client, chosen):
@@ -107,27 +155,51 @@ JOBS = {
     "step": (lambda: short_scan(points=3), specimen, check_field),
     "fly": (lambda: protocol("mfl-fly", repeats=1, points=8), specimen, check_field),
     "sweep": (lambda: protocol("emi-curing", ages_h=[6], step_khz=70, aperture=1), pour, check_sweeps),
+    "line": (lambda: protocol("emad-mesh", magnetise=False), specimen, check_line),
+    "load": (
+        lambda: protocol("fibre-load", loads_kn=LOADS_KN[1:], load_from="load cell"),
+        beam,
+        check_load_steps,
+    ),
+    "stream": (lambda: protocol("fibre-stream", duration_s=0.6), beam, check_stream),
 }
+# It sends the phase to a thousandth of a degree.
+JOBS["sweep with an LCR meter"] = *JOBS["sweep"][:2], lambda scan: check_sweeps(scan, atol=0.01)
 CASES = [
     *itertools.product(("step", "fly"), ("stage", "magnetometer")),
     *(("sweep", role) for role in ("multiplexer", "analyser", "thermocouples")),
+    ("sweep with an LCR meter", "analyser"),
+    ("line", "probe"),
+    ("load", "obr"),
+    ("load", "load_cell"),
+    ("stream", "odisi"),
 ]
 
 
 def trial(folder, job_name, role, fault, at):
     """Returns whether the job had as many as `at` replies from that instrument."""
     link = folder.with_name(f"{folder.name}-port")
+    has_meter = "LCR meter" in job_name
 
     def edit(document):
+        if has_meter:
+            document[role] = {"driver": "im3536", "port": meter.name}
         for table in document.values():
             if isinstance(table, dict) and "driver" in table:
                 table["timeout_s"] = TIMEOUT_S
+        document["obr"]["sweep_timeout_s"] = TIMEOUT_S
+        document["odisi"]["timeout_s"] = 1.5  # it describes itself once a second
         if fault == "unplugged":  # under a name that stays, as udev gives it
             link.symlink_to(document[role]["port"])
             document[role]["port"] = str(link)
 
-    with closing(LocalBench(folder, SPEED, edit)) as bench:
-        client, port = bench.client, bench.sim.ports[role]
+    with (
+        closing(
+            Port(LcrMeter(lambda hz: bench.sim.analyser._impedance_ohm(hz)), SPEED, on_socket=True)
+        ) as meter,
+        closing(LocalBench(folder, SPEED, edit)) as bench,
+    ):
+        client, port = bench.client, meter if has_meter else bench.sim.ports[role]
         spoiler = port._device = Spoiler(port._device, fault, at)
         make_protocol, make_subject, check = JOBS[job_name]
         job = client.submit(chosen := make_protocol(), make_subject(client, chosen))
@@ -142,6 +214,9 @@ def trial(folder, job_name, role, fault, at):
             elif jobs[0].state is JobState.PAUSED:
                 assert "rebarlab failed" not in jobs[0].message
                 client.resume(job.id)
+            elif jobs[0].state is JobState.ASKING:
+                with suppress(RefusedError):  # it may have gone on since
+                    client.answer(job.id)
             time.sleep(0.01)
         scans = [client.scan(info) for info in client.scans()]
     for scan in scans:
@@ -154,7 +229,7 @@ def trial(folder, job_name, role, fault, at):
 @pytest.mark.parametrize(("job_name", "role"), CASES)
 def test_no_wrong_value_is_stored_as_good_and_the_job_ends(soak, tmp_path, job_name, role):
     chance, struck = random.Random(job_name + role), 0
-    faults = [fault for fault in FAULTS if (role, fault) != ("analyser", "unplugged")]  # it is on a network
+    faults = [fault for fault in FAULTS if fault != "unplugged" or role not in ON_A_NETWORK]
     for fault in faults if soak else chance.sample(faults, 2):
         for at in itertools.count(1) if soak else [chance.randint(2, 5)]:
             print(fault, at)

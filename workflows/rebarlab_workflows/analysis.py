@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from rebarlab.archive import Archive
 from rebarlab.digest import digest
 from rebarlab.errors import RebarlabError
-from rebarlab.result import Assessment, Flag, ModelCard, Result
+from rebarlab.result import ANALYSIS_FAILED, Assessment, Flag, ModelCard, Result
 from rebarlab.scan import Scan, ScanInfo, ScanState
 from rebarlab.subject import Subject
 from rebarlab.version import __version__
@@ -22,7 +22,6 @@ from rebarlab_analysis.analyzer import Analyzer
 from rebarlab_workflows.currency import alike, no_scans_id, result_ids
 from rebarlab_workflows.models import Models
 
-FAILED = "analysis_failed"
 INCOMPLETE = "incomplete"
 REJECTED = "rejected"
 WORTH_SPREADING_S = 6.0  # starting the other processes takes some seconds
@@ -128,7 +127,9 @@ def _assess_subject(
     analyzer: Analyzer, subject: Subject, scans: Sequence[Scan], results: Sequence[Result]
 ) -> Assessment:
     sound = [
-        (scan, r) for scan, r in zip(scans, results, strict=True) if all(f.code != FAILED for f in r.flags)
+        (scan, r)
+        for scan, r in zip(scans, results, strict=True)
+        if all(f.code != ANALYSIS_FAILED for f in r.flags)
     ]
     if not sound:
         return results[-1]
@@ -202,10 +203,10 @@ def _assess_scans(
 
 def _failure(error: Exception) -> Assessment:
     if isinstance(error, RebarlabError):
-        return Assessment(values={}, flags=(Flag(FAILED, str(error)),))
+        return Assessment(values={}, flags=(Flag(ANALYSIS_FAILED, str(error)),))
     log.error("analysis failed", exc_info=error)
     advice = f"The analysis failed ({error!r}). The scan itself is safe."
-    return Assessment(values={}, flags=(Flag(FAILED, advice),))
+    return Assessment(values={}, flags=(Flag(ANALYSIS_FAILED, advice),))
 
 
 def _unfinished(info: ScanInfo) -> Result:

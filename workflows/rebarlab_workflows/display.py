@@ -13,6 +13,7 @@ from rebarlab_workflows.units import Unit, shown_title, shown_unit
 _UNITS = {
     **{"mm_s": "mm/s", "mm": "mm", "um": "µm", "m2": "m²", "m": "m", "mpa": "MPa", "kn": "kN", "ue": "µε"},
     **{"s": "s", "h": "h", "khz": "kHz", "v": "V", "gauss": "G", "ut": "µT", "c": "°C", "percent": "%"},
+    **{"k": "K", "db": "dB", "ns": "ns"},
 }
 
 

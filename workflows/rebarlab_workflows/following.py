@@ -7,6 +7,7 @@ from rebarlab.errors import RebarlabError
 from rebarlab.follower import Event, Follower, NewPoints, ScanOpened
 from rebarlab.job import Job, JobState
 from rebarlab.messages import JobChanged, ResultAdded, ScanChanged
+from rebarlab.result import ANALYSIS_FAILED
 from rebarlab.scan import ScanState
 from rebarlab_workflows.worker import AnalysisWorker
 
@@ -31,7 +32,8 @@ def follow_job(follower: Follower, job: Job, worker: AnalysisWorker) -> Iterator
                     yield event
                 case ResultAdded(scan=str(scan)) if scan in unjudged:
                     unjudged.remove(scan)
-                    is_subject_current = not event.values  # the subject's result follows, unless this failed
+                    # The subject's result follows, unless this failed.
+                    is_subject_current = any(flag.code == ANALYSIS_FAILED for flag in event.flags)
                     yield event
                 case ResultAdded(scan=None) if event.subject == job.subject and not is_subject_current:
                     is_subject_current = True

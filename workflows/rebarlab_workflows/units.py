@@ -31,6 +31,10 @@ _US = {
 _in_use: dict[str, Unit] = {}
 
 
+def _metric_unit(symbol: str) -> Unit:
+    return Unit(symbol, decimals=0 if symbol == "µε" else 1)
+
+
 def use_us_units(wanted: bool) -> None:
     _in_use.clear()
     _in_use.update(_US if wanted else {})
@@ -41,11 +45,11 @@ def uses_us_units() -> bool:
 
 
 def us_unit(metric_symbol: str) -> Unit:
-    return _US.get(metric_symbol) or Unit(metric_symbol)
+    return _US.get(metric_symbol) or _metric_unit(metric_symbol)
 
 
 def shown_unit(metric_symbol: str) -> Unit:
-    return _in_use.get(metric_symbol) or Unit(metric_symbol)
+    return _in_use.get(metric_symbol) or _metric_unit(metric_symbol)
 
 
 def shown_title(title: str) -> tuple[str, Unit]:

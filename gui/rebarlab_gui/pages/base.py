@@ -39,6 +39,9 @@ class Page(QWidget):
         """What the Export menu saves as a picture."""
         return None
 
+    def offer_to_save(self) -> None:
+        """Called before the window closes, for edits that would be lost."""
+
     def showEvent(self, event: QShowEvent) -> None:
         self.refresh()
         super().showEvent(event)

@@ -1,7 +1,7 @@
 """The library of protocols, and their editor."""
 
 from msgspec import structs
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtWidgets import QFormLayout, QLineEdit, QListWidget, QPlainTextEdit, QVBoxLayout, QWidget
 
 from rebarlab.errors import RebarlabError
@@ -24,6 +24,7 @@ class ProtocolPage(Page):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._protocols: list[Protocol] = []
+        self._settled: Protocol | None = None
         self.library, self._problems = QListWidget(), label(role="problem")
         self.title = QLineEdit(maxLength=80)
         self.description = QPlainTextEdit(tabChangesFocus=True)
@@ -40,7 +41,7 @@ class ProtocolPage(Page):
         for signal in (self.title.textChanged, self.description.textChanged, self.checklist.textChanged):
             signal.connect(lambda *_: self._check_soon.start())
         session.bench_changed.connect(self._check_soon.start)
-        self.library.currentRowChanged.connect(self._edit)
+        self.library.currentRowChanged.connect(self._pick)
         self._list("")
 
     def _arrange(self) -> None:
@@ -67,7 +68,23 @@ class ProtocolPage(Page):
     def plot(self) -> QWidget | None:
         return self.drawing
 
+    def offer_to_save(self) -> None:
+        if self._settled is not None and (edited := self._check()) not in (None, self._settled):
+            self._settled = edited
+            if confirms(self, "Unsaved changes", f"Save the changes to {self._original.title}?"):
+                self._save()
+
+    def _pick(self, row: int) -> None:
+        if row >= 0:
+            name = self._protocols[row].name
+            self.offer_to_save()  # which may put another row before this one
+            row = [protocol.name for protocol in self._protocols].index(name)
+            with QSignalBlocker(self.library):
+                self.library.setCurrentRow(row)
+            self._edit(row)
+
     def _list(self, name: str) -> None:
+        self._settled = None
         self._protocols, problems = load_library()
         show_text(self._problems, "\n".join(problems))
         self.library.clear()
@@ -75,8 +92,6 @@ class ProtocolPage(Page):
         self.library.setCurrentRow(next((row for row, p in enumerate(self._protocols) if p.name == name), 0))
 
     def _edit(self, row: int) -> None:
-        if row < 0:
-            return
         self._original = protocol = self._protocols[row]
         self.form = ProtocolForm(protocol, every_field=True)
         self.form.edited.connect(self._check_soon.start)
@@ -86,7 +101,7 @@ class ProtocolPage(Page):
         self.description.setPlainText(protocol.description)
         self.checklist.setPlainText("\n".join(protocol.checklist))
         self.actions_row.enable(protocol.name not in BUILT_IN, "Delete")
-        self._check()
+        self._settled = self._check()
 
     def _check(self) -> Protocol | None:
         """A protocol that this bench cannot run may still be saved, for another."""

@@ -28,7 +28,7 @@ from rebarlab_gui.keyed_table import Field, KeyedTable, natural_order
 from rebarlab_gui.methods import METHODS, SUBJECT_METHODS
 from rebarlab_gui.pages.base import ButtonRow, Page
 from rebarlab_gui.session import Session
-from rebarlab_gui.widgets import Card, button, clear, label, scrolling, show_text, splitter
+from rebarlab_gui.widgets import Card, button, clear, confirms, label, scrolling, show_text, splitter
 from rebarlab_workflows.display import brief_text, known_text
 from rebarlab_workflows.register import read_photo, read_register
 
@@ -42,6 +42,7 @@ class RecordPanel(Card):
         super().__init__()
         self._session = session
         self.subject: Subject | None = None
+        self._settled: Subject | None = None
         self._title, self._problem = label(role="heading"), label(role="problem")
         self.notes = QPlainTextEdit(placeholderText="Notes", tabChangesFocus=True)
         self.notes.setFixedHeight(80)
@@ -63,7 +64,16 @@ class RecordPanel(Card):
         self.notes.textChanged.connect(self._check)
         self.show_subject(None)
 
+    def offer_to_save(self) -> None:
+        edited = self._check()
+        if edited is not None and edited not in (self.subject, self._settled):
+            self._settled = edited
+            if confirms(self, "Unsaved changes", f"Save the changes to {edited.name}?"):
+                self._store(edited)
+
     def show_subject(self, subject: Subject | None) -> None:
+        if self.subject is not None and (subject is None or subject.name != self.subject.name):
+            self.offer_to_save()
         previous, self.subject = self.subject, subject
         self._title.setText(subject.name if subject else "Pick one to see its record")
         self._content.setVisible(subject is not None)
@@ -75,6 +85,7 @@ class RecordPanel(Card):
                 clear(self._slot)
                 self._slot.addWidget(self.form)
                 self.notes.setPlainText(subject.notes)
+                self._settled = self._check()  # a form may fill in a blank, which is no edit of the user's
             self.photos.clear()
             self._session.link.call(
                 "read",
@@ -104,7 +115,11 @@ class RecordPanel(Card):
 
     def _save(self) -> None:
         if (edited := self._check()) is not None:
-            self._session.link.call("control", lambda client: client.save_subject(edited))
+            self._store(edited)
+
+    def _store(self, edited: Subject) -> None:
+        self._settled = edited
+        self._session.link.call("control", lambda client: client.save_subject(edited))
 
     def _add_photos(self) -> None:
         kinds = "Photos (*.jpg *.jpeg *.png *.tif *.tiff *.webp)"
@@ -179,6 +194,9 @@ class SubjectPage(Page):
         advice = "Nothing is registered yet. Type a name and press Add, or import a spreadsheet."
         show_text(self._advice, "" if subjects else advice)
         self._show_record()
+
+    def offer_to_save(self) -> None:
+        self.record.offer_to_save()
 
     def selected_scans(self) -> list[ScanInfo]:
         return [info for name in self.table.selected() for info in self.session.catalogue.scans_of(name)]

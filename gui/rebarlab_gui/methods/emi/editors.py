@@ -2,23 +2,18 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
     QDoubleSpinBox,
-    QHBoxLayout,
-    QHeaderView,
     QLineEdit,
     QSpinBox,
-    QTableWidget,
-    QVBoxLayout,
     QWidget,
 )
 
 from rebarlab.subject import MAX_NAME_LENGTH, CrushTest, Location, Sensor
+from rebarlab_gui.editor_rows import EditorRows, editor_value
 from rebarlab_gui.protocol_form import number_box
-from rebarlab_gui.widgets import button
 
 MAX_CHANNEL = 255
 
@@ -37,61 +32,7 @@ def _location_menu(location: Location) -> QComboBox:
     return menu
 
 
-class _Rows(QWidget):
-    """A table of editors, with a button to add a row and one in each row to remove it."""
-
-    def __init__(self, titles: Sequence[str], add_title: str) -> None:
-        super().__init__()
-        self.rows: list[Sequence[QWidget]] = []
-        self._table = QTableWidget(0, len(titles) + 1)
-        self._table.setHorizontalHeaderLabels([*titles, ""])
-        self._table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
-        self._table.verticalHeader().hide()
-        self._table.setSelectionMode(QTableWidget.SelectionMode.NoSelection)
-        self._table.setTabKeyNavigation(False)
-        self.add_button = button(add_title)
-        self.add_button.setAutoDefault(False)
-        self.buttons = QHBoxLayout()
-        self.buttons.addWidget(self.add_button)
-        self.buttons.addStretch()
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.addWidget(self._table, 1)
-        column.addLayout(self.buttons)
-
-    def remove(self, editors: Sequence[QWidget]) -> None:
-        self._table.removeRow(self.rows.index(editors))
-        self.rows.remove(editors)
-
-    def _append(self, *editors: QWidget) -> None:
-        remove_button = button("Remove")
-        remove_button.setAutoDefault(False)
-        remove_button.clicked.connect(lambda: self.remove(editors))
-        self._table.insertRow(len(self.rows))
-        for column, editor in enumerate((*editors, remove_button)):
-            # Scrolling the table must not change a number on the way.
-            editor.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-            editor.wheelEvent = lambda event: event.ignore()  # type: ignore[method-assign]
-            self._table.setCellWidget(len(self.rows), column, editor)
-        self.rows.append(editors)
-        self._table.scrollToBottom()
-
-    def _values(self, *names: str) -> list[dict[str, object]]:
-        return [dict(zip(names, map(_value, editors), strict=True)) for editors in self.rows]
-
-
-def _value(editor: QWidget) -> object:
-    if isinstance(editor, QSpinBox | QDoubleSpinBox):
-        return editor.value() or None
-    if isinstance(editor, QComboBox):
-        return editor.currentText()
-    if isinstance(editor, QCheckBox):
-        return editor.isChecked()
-    assert isinstance(editor, QLineEdit)
-    return editor.text().strip()
-
-
-class SensorRows(_Rows):
+class SensorRows(EditorRows):
     def __init__(self, sensors: Sequence[Sensor]) -> None:
         super().__init__(("Channel", "Thermocouple", "Location", "Spot"), "Add a sensor")
         for sensor in sensors:
@@ -117,7 +58,7 @@ class SensorRows(_Rows):
         )
 
 
-class CrushTestRows(_Rows):
+class CrushTestRows(EditorRows):
     """A new row is blank: an age or a strength that nobody typed must not calibrate a pour."""
 
     def __init__(self, tests: Sequence[CrushTest]) -> None:
@@ -125,7 +66,7 @@ class CrushTestRows(_Rows):
         self._untouched: dict[QWidget, tuple[list[object], CrushTest]] = {}
         for test in tests:
             self._add(test)
-            self._untouched[self.rows[-1][0]] = list(map(_value, self.rows[-1])), test
+            self._untouched[self.rows[-1][0]] = list(map(editor_value, self.rows[-1])), test
         self.add_button.clicked.connect(self.add_blank)
 
     def add_blank(self) -> None:

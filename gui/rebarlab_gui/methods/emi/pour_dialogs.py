@@ -1,56 +1,21 @@
 """Editing a pour's record, and entering its crush tests."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QLineEdit, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFormLayout, QLineEdit, QWidget
 
-from rebarlab.client import Client
-from rebarlab.errors import InputError, RebarlabError
+from rebarlab.errors import InputError
 from rebarlab.subject import Pour
-from rebarlab.toml_file import changed
 from rebarlab_gui.methods.emi.editors import CrushTestRows, SensorRows, optional_strength_box
 from rebarlab_gui.protocol_form import number_box
+from rebarlab_gui.record_dialog import RecordDialog
 from rebarlab_gui.session import Session
-from rebarlab_gui.widgets import label, show_text
+from rebarlab_gui.widgets import label
 
 SPOTS = (
     "In-place sensors with the same spot, such as “north edge”, are averaged, and the weakest spot governs. "
     "Cylinders are never averaged with them."
 )
-
-
-class RecordDialog(QDialog):
-    """Stays open, and says why, until `save` has taken its changes to the pour."""
-
-    refused = Signal(str)
-
-    def __init__(self, parent: QWidget, title: str) -> None:
-        super().__init__(parent)
-        self.setWindowTitle(title)
-        self.problem = label(role="problem")
-        self.buttons = QDialogButtonBox(
-            QDialogButtonBox.StandardButton.Save | QDialogButtonBox.StandardButton.Cancel
-        )
-        self.save_button = self.buttons.button(QDialogButtonBox.StandardButton.Save)
-        self.column = QVBoxLayout()
-        outer = QVBoxLayout(self)
-        outer.addLayout(self.column, 1)
-        outer.addWidget(self.problem)
-        outer.addWidget(self.buttons)
-        self.problem.hide()
-        self.refused.connect(lambda text: show_text(self.problem, text))
-        self.buttons.rejected.connect(self.reject)
-        self.resize(640, 480)
-
-    def on_save(self, save: Callable[[], None]) -> None:
-        def guarded() -> None:
-            try:
-                save()
-            except RebarlabError as error:
-                self.refused.emit(str(error))
-
-        self.buttons.accepted.connect(guarded)
 
 
 class _StoredPourDialog(RecordDialog):
@@ -60,24 +25,7 @@ class _StoredPourDialog(RecordDialog):
         super().__init__(parent, f"{self.pour.name}: {title}")
 
     def _store(self, fields: Mapping[str, object]) -> None:
-        """Only what was edited is stored, and never over an edit that was made elsewhere meanwhile."""
-        opened, edited = self.pour, changed(self.pour, fields, self.pour.name)
-        edits = {name: fields[name] for name in fields if getattr(edited, name) != getattr(opened, name)}
-
-        def work(client: Client) -> bool:
-            latest = client.subject(opened.name)
-            if latest is None or any(getattr(latest, name) != getattr(opened, name) for name in edits):
-                return False
-            client.save_subject(changed(latest, edits, opened.name))
-            return True
-
-        def done(is_saved: bool) -> None:
-            if is_saved:
-                self.accept()
-            else:
-                self.refused.emit("The pour was changed elsewhere meanwhile. Close this, and open it again.")
-
-        self._session.link.call("control", work, done, lambda: self.refused.emit("It could not be saved."))
+        self.store(self._session, self.pour, fields)
 
 
 class PourDialog(_StoredPourDialog):

@@ -14,7 +14,7 @@ from PySide6.QtWidgets import (
 )
 
 from rebarlab.subject.beam import Beam, Place, PointLoad, Stretch
-from rebarlab_gui.methods.emi.editors import _Rows
+from rebarlab_gui.editor_rows import EditorRows
 from rebarlab_gui.protocol_form import number_box
 from rebarlab_gui.widgets import label
 from rebarlab_workflows.display import unit_of
@@ -43,7 +43,7 @@ def _length_box(value_mm: float, lowest_mm: float = 0) -> QDoubleSpinBox:
     return box
 
 
-class LoadRows(_Rows):
+class LoadRows(EditorRows):
     def __init__(self, loads: Sequence[PointLoad]) -> None:
         super().__init__(("Load at", "Share"), "Add a load")
         for load in loads:
@@ -61,7 +61,7 @@ class LoadRows(_Rows):
         self._append(_length_box(load.position_mm), share)
 
 
-class StretchRows(_Rows):
+class StretchRows(EditorRows):
     def __init__(self, stretches: Sequence[Stretch]) -> None:
         titles = ("Stretch", "Place", "Fibre from", "Fibre to", "On the beam", "Reversed", "Height")
         super().__init__(titles, "Add a stretch")

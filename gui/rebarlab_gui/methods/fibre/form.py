@@ -5,12 +5,11 @@ from collections.abc import Callable
 from msgspec import structs
 from PySide6.QtWidgets import QWidget
 
-from rebarlab.client import Client
 from rebarlab.subject import Beam, Subject
 from rebarlab.toml_file import changed
 from rebarlab_gui.methods.base import SubjectForm
-from rebarlab_gui.methods.emi.pour_dialogs import RecordDialog
 from rebarlab_gui.methods.fibre.editor import TITLES, BeamEditor
+from rebarlab_gui.record_dialog import RecordDialog
 from rebarlab_gui.session import Session
 from rebarlab_gui.widgets import button, label
 from rebarlab_workflows.display import known_text
@@ -40,22 +39,8 @@ class BeamDialog(RecordDialog):
 class StoredBeamDialog(BeamDialog):
     def __init__(self, session: Session, parent: QWidget) -> None:
         assert isinstance(session.subject, Beam)
-        self._session, self._opened = session, session.subject
-        super().__init__(parent, self._opened, self._store)
-
-    def _store(self, edited: Beam) -> None:
-        def work(client: Client) -> bool:
-            if is_unchanged := client.subject(edited.name) == self._opened:
-                client.save_subject(edited)
-            return is_unchanged
-
-        def done(is_saved: bool) -> None:
-            if is_saved:
-                self.accept()
-            else:
-                self.refused.emit("The beam was changed elsewhere meanwhile. Close this, and open it again.")
-
-        self._session.link.call("control", work, done, lambda: self.refused.emit("It could not be saved."))
+        opened = session.subject
+        super().__init__(parent, opened, lambda edited: self.store(session, opened, structs.asdict(edited)))
 
 
 class BeamForm(SubjectForm):
