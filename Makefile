@@ -1,11 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+SOURCE := core drivers daemon analysis sim workflows gui cli
 
 .PHONY: install demo tools lint test test-train soak bench
 
 install: .venv/installed
 	@scripts/install-system-packages
+	@$(BIN)/python -m compileall -q $(SOURCE)
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c "import ensurepip" 2>/dev/null || scripts/install-system-packages --with-venv
@@ -24,6 +26,7 @@ demo: install
 
 tools: .venv/extra-dev
 	@scripts/install-system-packages --for-tests
+	@$(BIN)/python -m compileall -q $(SOURCE)
 
 lint: tools
 	$(BIN)/ruff check .
@@ -31,8 +34,9 @@ lint: tools
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The workers fill the cores, so the numerical libraries' own threads would only spin.
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/train
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --ignore tests/train
 
 # PyTorch gets an environment of its own, so that `make test` shows that nothing else needs it.
 .venv-train/installed: pyproject.toml constraints.txt

@@ -22,7 +22,7 @@ from rebarlab.subject import CrushTest, Location, Pour, Sensor
 from rebarlab_gui.methods.emi.view import SweepView
 from rebarlab_gui.theme import apply_theme
 from rebarlab_gui.window import MainWindow
-from rebarlab_workflows.analyst import catch_up
+from rebarlab_workflows.backlog import catch_up
 
 PATIENCE_S = 60
 

@@ -109,7 +109,9 @@ def _analyze_campaign(
     from rebarlab.folders import existing_campaign
     from rebarlab.launch import connect
     from rebarlab_workflows import analyst
+    from rebarlab_workflows.backlog import catch_up
     from rebarlab_workflows.models import use_model
+    from rebarlab_workflows.parallel import all_cores
 
     show = _printer(as_json)
 
@@ -129,8 +131,8 @@ def _analyze_campaign(
             print(f"Waiting for a daemon to open {folder}.", file=sys.stderr, flush=True)
         analyst.watch(folder, on_result, on_alert)
     else:
-        with connect(folder) as client:
-            analyst.catch_up(client, on_result, on_alert)
+        with connect(folder) as client, all_cores():
+            catch_up(client, on_result, on_alert)
 
 
 def _printer(as_json: bool) -> Callable[["Result", str | None, str], None]:

@@ -32,6 +32,10 @@ _RUNS = (
 )
 
 
+def _paired_keys() -> dict[bytes, Pairing]:
+    return {pairing.public_key.encode(): pairing for pairing in pairings()}
+
+
 class Access:
     """This computer's own key may do anything. A paired one is held to its campaign."""
 
@@ -43,10 +47,13 @@ class Access:
     def refresh(self) -> bool:
         """Read the keys again. True if one has been taken away."""
         before = set(self.paired)
-        self.paired = {pairing.public_key.encode(): pairing for pairing in pairings()}
+        self.paired = _paired_keys()
         return bool(before - self.paired.keys())
 
     def admits(self, key: bytes) -> bool:
+        """A key that was paired just now is looked up, since ZeroMQ does not try again after a refusal."""
+        if key != self._own and key not in self.paired:
+            self.paired |= _paired_keys()
         return key == self._own or key in self.paired
 
     def check(self, key: bytes, campaign: str, command: Command) -> None:

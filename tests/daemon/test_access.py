@@ -7,6 +7,7 @@ from rebarlab.errors import InputError, NoDaemonError, RefusedError
 from rebarlab.pairing import Door, pair, pairings, revoke
 from rebarlab.readers import read
 from rebarlab.subject import Specimen
+from rebarlab_daemon.access import Access
 from tests.benches import finish, rebarlab, short_scan, wait_for
 
 HERE = "127.0.0.1"
@@ -72,6 +73,13 @@ def test_a_watcher_changes_nothing_and_hears_nothing_once_revoked(bench, door, t
             ear.close()
     with Client(tmp_path / "wall", timeout_s=1) as wall, pytest.raises(NoDaemonError, match="revoked"):
         wall.status()
+
+
+def test_a_key_is_admitted_as_soon_as_it_is_paired(bench, door, tmp_path):
+    access = Access()
+    pair("office", bench.campaign, door, tmp_path / "pass", is_watch_only=False)
+    assert access.admits(pairings()[0].public_key.encode())
+    assert not access.admits(b"a stranger")
 
 
 def test_a_taken_port_is_named_and_the_bench_works_on(bench, door, tmp_path):

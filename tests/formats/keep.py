@@ -19,7 +19,7 @@ from rebarlab.version import __version__
 from rebarlab_analysis.model_file import load_model
 from rebarlab_daemon.campaign import Campaign
 from rebarlab_daemon.integrity import back_up
-from rebarlab_workflows.analyst import catch_up
+from rebarlab_workflows.backlog import catch_up
 from rebarlab_workflows.library import save_protocol
 from tests.benches import finish, points_taken, protocol, short_scan
 

@@ -1,4 +1,5 @@
 import pytest
+from PySide6.QtCore import QEvent
 
 from rebarlab.launch import BenchChoice
 from rebarlab_gui.theme import apply_theme
@@ -19,3 +20,5 @@ def open_app(qapp, qtbot, campaign, monkeypatch):
     yield open_window
     for technician in opened:
         technician.window.close()
+        technician.window.deleteLater()  # or each later change of theme would restyle it too
+    qapp.sendPostedEvents(None, QEvent.Type.DeferredDelete)

@@ -16,7 +16,7 @@ from rebarlab.subject import CrushTest, Pour, Sensor
 from rebarlab_sim.emi import bench as simulated
 from rebarlab_workflows import alert_command
 from rebarlab_workflows.alerts import Alerts, new_alert
-from rebarlab_workflows.analyst import catch_up
+from rebarlab_workflows.backlog import catch_up
 from tests.benches import finish, job_when, protocol, rebarlab, wait_for
 
 AWKWARD = "$(touch x); `id` 'A' \"B\""

@@ -2,14 +2,17 @@ import time
 from functools import partial
 
 import distributed
+import joblib
 import pytest
 
 from rebarlab.archive import Archive
 from rebarlab.errors import RebarlabError
 from rebarlab.readers import read
 from rebarlab.subject import Specimen
+from rebarlab.transfer import import_archive
 from rebarlab_sim.mfl.scans import simulate_scan
 from rebarlab_workflows.analysis import analyze
+from rebarlab_workflows.backlog import catch_up
 from rebarlab_workflows.models import Models
 from rebarlab_workflows.parallel import all_cores
 from rebarlab_workflows.task import CancelledError, Task
@@ -26,6 +29,21 @@ def test_a_cluster_gives_the_results_that_one_process_does(tmp_path):
         assert stream.data
     assert [result.values for result in spread.scans] == [result.values for result in alone.scans]
     assert all(result.values["cover_mm"].value for result in spread.subjects)
+
+
+def test_a_campaign_shared_among_the_cores_gets_each_result_once(bench):
+    specimens = {f"P{cover}": Specimen(name=f"P{cover}", cover_mm=cover) for cover in range(25, 50, 5)}
+    import_archive(
+        bench.client, Archive(specimens, [simulate_scan(one, seed=3) for one in specimens.values()])
+    )
+    told = []
+    with joblib.parallel_config(backend="loky", n_jobs=2):
+        catch_up(bench.client, told.append, worth_spreading_s=0)
+    catch_up(bench.client, told.append)
+    assert sorted(result.subject for result in told) == sorted([*specimens] * 2)
+    for name, specimen in specimens.items():
+        (stored,) = bench.client.results(name, None)
+        assert stored.values["cover_mm"].value == pytest.approx(specimen.cover_mm, abs=2)
 
 
 def read_in_steps(path, progress):

@@ -6,7 +6,7 @@ from rebarlab.archive import Archive
 from rebarlab.subject import Specimen
 from rebarlab.transfer import import_archive
 from rebarlab_sim.mfl.scans import simulate_scan
-from rebarlab_workflows.analyst import catch_up
+from rebarlab_workflows.backlog import catch_up
 from rebarlab_workflows.deck.demo import prepare
 from rebarlab_workflows.spreadsheets import export_results
 

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -43,8 +43,9 @@ class Analyst:
         models: Models,
         on_result: Callable[[Result], None],
         on_alert: OnAlert = lambda alert: None,
+        only: Container[str] | None = None,
     ) -> None:
-        self._client = client
+        self._client, self._only = client, only
         self._alerts, self._on_alert = Alerts(client.campaign), on_alert
         self._models = models
         self._on_result = on_result
@@ -58,6 +59,11 @@ class Analyst:
         # Of the last subject only, which is the one whose next scan is likely to come.
         self._scans: dict[str, Scan] = {}
         self._results: dict[str, Result] = {}
+
+    @property
+    def waiting(self) -> list[str]:
+        """The subjects whose results may be out of date."""
+        return list(self._stale)
 
     def close(self) -> None:
         self._follower.close()
@@ -87,7 +93,8 @@ class Analyst:
                         ).warm_up()
         if (version := self._models.version()) != self._models_version:
             self._models_version = version
-            self._stale |= dict.fromkeys(self._catalogue.subjects)
+            for name in self._catalogue.subjects:
+                self._mark_stale(name)
         if not self._stale:
             return False
         self._update(self._stale.popitem()[0])
@@ -110,7 +117,8 @@ class Analyst:
 
     def _mark_stale(self, name: str) -> None:
         self._stale.pop(name, None)
-        self._stale[name] = None
+        if self._only is None or name in self._only:
+            self._stale[name] = None
 
     def _update(self, name: str) -> None:
         subject, infos = self._catalogue.subjects[name], self._catalogue.complete_scans_of(name)
@@ -178,21 +186,6 @@ class Analyst:
         stored = self._client.results(info.subject, info.id)[-1]
         # One that came with an imported scan and its model is worth more than one made without any.
         return stored if stored.id == result_id or stored.model is not None else None
-
-
-def catch_up(
-    client: Client,
-    on_result: Callable[[Result], None] = lambda result: None,
-    on_alert: OnAlert = lambda alert: None,
-) -> None:
-    """Analyse whatever lacks a current result, then return."""
-    analyst = Analyst(client, Models(client.campaign), on_result, on_alert)
-    try:
-        while analyst.step():
-            pass
-    finally:
-        analyst.close()
-    send_pending(Alerts(client.campaign))
 
 
 def watch(

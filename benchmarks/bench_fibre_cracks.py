@@ -1,7 +1,6 @@
-"""Classes and cracks on unseen simulated beams. The paper's network needs the train extra."""
+"""Crack positions and widths on simulated profiles, beside fosanalysis."""
 
 import importlib.util
-import sys
 
 import numpy as np
 
@@ -9,24 +8,11 @@ from benchmarks.targets import Targets
 from rebarlab.subject.beam import Place, Stretch
 from rebarlab_analysis.fibre.cracks import find_cracks
 from rebarlab_analysis.fibre.profile import cleaned
-from rebarlab_cli.output import print_table
 from rebarlab_sim.fibre.beam import LoadedBeam, scattered
 from rebarlab_sim.fibre.sensing import Sensing, surface_strain_ue
-from rebarlab_workflows.fibre import simulation, training
+from rebarlab_workflows.fibre import simulation
 
 SMALLEST_WIDTH_UM = 50
-
-
-def classes(targets):
-    with_paper = importlib.util.find_spec("torch") is not None
-    tables = training.evaluate([], None, with_paper=with_paper, progress=lambda *_: None)
-    for table in tables:
-        print_table(table)
-    errors = [int(table.caption.split()[0]) for table in tables if table.caption]
-    if with_paper:
-        targets.report(
-            "class errors, as a share of the paper's network's", errors[0] / errors[1], "", at_most=0.5
-        )
 
 
 def ours(x_mm, strain_ue, gauge_mm):
@@ -68,9 +54,6 @@ def cracks(targets, spacing_mm, gauge_mm):
 
 if __name__ == "__main__":
     all_targets = Targets()
-    if "--classes" not in sys.argv:
-        cracks(all_targets, 10.0, 25.0)
-        cracks(all_targets, 0.65, 0.65)
-    if "--cracks" not in sys.argv:
-        classes(all_targets)
+    cracks(all_targets, 10.0, 25.0)
+    cracks(all_targets, 0.65, 0.65)
     all_targets.finish()
