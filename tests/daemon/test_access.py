@@ -78,7 +78,8 @@ def test_a_watcher_changes_nothing_and_hears_nothing_once_revoked(bench, door, t
 def test_a_key_is_admitted_as_soon_as_it_is_paired(bench, door, tmp_path):
     access = Access()
     pair("office", bench.campaign, door, tmp_path / "pass", is_watch_only=False)
-    assert access.admits(pairings()[0].public_key.encode())
+    (office,) = pairings()
+    assert access.admits(office.public_key.encode())
     assert not access.admits(b"a stranger")
 
 
