@@ -91,6 +91,7 @@ class _PourReport:
             pour.crush_tests,
             spots(pour),
             None if wary is None else lambda rows: wary.strengths_mpa(sweeps[rows]),
+            model.intervals.most_mpa,
         )
 
     def of_scans(self, wanted: Sequence[Scan]) -> list[Assessment]:
@@ -143,7 +144,8 @@ class _PourReport:
         course = trends.Trends(sweeps)
         temperatures = course.temperatures()
         drawn += [trends.temperature_curve(*item) for item in temperatures.items()]
-        tables = [evidence.crush_table(tests, curves)] if (tests := self._pour.crush_tests) else []
+        tests, doubted = self._pour.crush_tests, self._curing.doubted(np.inf)
+        tables = [evidence.crush_table(tests, curves, doubted)] if tests else []
         return structs.replace(
             self._judged(found, rows, ahead),
             tables=(*tables, *([maturity.table(self._pour, temperatures)] if temperatures else [])),

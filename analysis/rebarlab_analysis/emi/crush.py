@@ -1,7 +1,7 @@
 """Crush tests as the truth for training and scoring, and as the correction of a pour's own curve."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from statistics import fmean
 
 import numpy as np
@@ -10,6 +10,10 @@ from rebarlab.arrays import BoolArray, FloatArray
 from rebarlab.methods.emi import CRUSH_TEST_AGE_H, EARLIEST_CALIBRATION_AGE_H, SAME_ROUND_AGE_RATIO
 from rebarlab.subject import CrushTest, Location, Pour
 from rebarlab_analysis.emi.sweeps import Sweeps
+
+# ASTM C39 expects companion cylinders to agree to about a tenth.
+LARGEST_SCATTER = 1.5
+NEAR_AGE_RATIO = 1.5
 
 
 def merged(tests: Iterable[CrushTest]) -> list[CrushTest]:
@@ -50,6 +54,25 @@ def along_age(ages_h: FloatArray, known_ages_h: FloatArray, known_mpa: FloatArra
 
 def calibrates(test: CrushTest) -> bool:
     return test.age_h >= EARLIEST_CALIBRATION_AGE_H
+
+
+def too_strong(
+    estimates_mpa: Mapping[CrushTest, float], most_mpa: Callable[[float], float]
+) -> dict[CrushTest, str]:
+    """Specimens that may be mistyped, and why, from the model's estimate at the age of each.
+
+    A weak one is always believed, since it may be the very thing that the test is for.
+    """
+    gains = {test: test.strength_mpa / mpa for test, mpa in estimates_mpa.items()}
+    reasons = {}
+    for test, estimate_mpa in estimates_mpa.items():
+        if test.strength_mpa > most_mpa(estimate_mpa):
+            reasons[test] = f"the sensors' {estimate_mpa:.1f} MPa"
+        for other in filter(calibrates, gains):
+            is_near = other.age_h <= test.age_h <= NEAR_AGE_RATIO * other.age_h
+            if is_near and other.location is test.location and gains[test] > LARGEST_SCATTER * gains[other]:
+                reasons[test] = f"the {other.strength_mpa:g} MPa at {other.age_h:g} h"
+    return reasons
 
 
 def corrected_mpa(test: CrushTest, then_mpa: float, now_mpa: float, age_h: float) -> float:

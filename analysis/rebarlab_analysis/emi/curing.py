@@ -1,5 +1,6 @@
 """From single sweeps to a pour's strength at one place and age, using nothing that came later."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
@@ -10,10 +11,13 @@ from rebarlab.methods.emi import SAME_ROUND_AGE_RATIO
 from rebarlab.subject import CrushTest, Location
 from rebarlab_analysis.emi import crush
 from rebarlab_analysis.emi.coverage import Limits
+from rebarlab_analysis.emi.flags import is_frozen
 from rebarlab_analysis.emi.sweeps import Sweeps
 
 # Sensors differ by about as much as the weak Purdue mix differs from the sound ones.
 SENSORS_TO_SCREEN_A_MIX = 5
+# ACI 306: concrete that freezes before about its second day is harmed for good.
+HARMED_BY_FROST_UNTIL_H = 48.0
 LOOKS_WEAK = (
     "The resonances are low for this age, as in a weak mix, so the strength may be far below the estimate. "
     "Enter a crush test."
@@ -43,6 +47,7 @@ class Curing:
     """One pour's usable sweeps. `estimate_sweeps` gives their own estimates, and is asked once a row.
 
     `estimate_warily` knows weak mixes too. It may lower an uncalibrated pour that the screen finds weak.
+    `most_mpa` gives the strongest specimen that is believed beside an estimate.
     """
 
     def __init__(
@@ -53,10 +58,15 @@ class Curing:
         tests: Iterable[CrushTest],
         spots: Sequence[str],
         estimate_warily: Callable[[IntArray], FloatArray] | None = None,
+        most_mpa: Callable[[float], float] = lambda estimate_mpa: math.inf,
     ) -> None:
-        self._spots, self._estimate_warily = spots, estimate_warily
+        self._spots, self._estimate_warily, self._most_mpa = spots, estimate_warily, most_mpa
         self._sweeps, self._estimate_sweeps, self._limits = sweeps, estimate_sweeps, limits
-        self._tests = crush.merged(test for test in tests if not test.check_only)
+        self._specimens = [test for test in tests if not test.check_only]
+        self._doubted: dict[float, dict[CrushTest, str]] = {}
+        self._then_mpa: dict[tuple[Location, float, tuple[int, ...]], float] = {}
+        is_young = sweeps.in_place & (sweeps.age_h <= HARMED_BY_FROST_UNTIL_H)
+        self._young_frosts_h = sweeps.age_h[is_young & is_frozen(sweeps.temperature_c)]
         self._usable = sweeps.usable
         self._rows = {location: np.flatnonzero(self._usable & sweeps.at(location)) for location in Location}
         self._own_mpa = np.full(len(sweeps), np.nan)
@@ -87,6 +97,7 @@ class Curing:
         uncorrected_mpa, weakest = min((float(mpa.mean()), name) for name, mpa in heard.items())
         strength_mpa, test = self.corrected(location, age_h, uncorrected_mpa)
         doubts = self._range_doubts(pool) + (() if test else self._mix_doubts(age_h))
+        doubts += self._test_doubts(age_h) + self._frost_doubts(location, age_h)
         if LOOKS_WEAK in doubts and self._estimate_warily:
             strength_mpa = min(strength_mpa, float(self._estimate_warily(pool).mean()))
         if silent := [name or "the unnamed spot" for name in names if name not in heard]:
@@ -123,9 +134,11 @@ class Curing:
         """The location's latest test governs. A later one from the other location can only lower it."""
         candidates_mpa: list[float] = []
         calibrated_by = None
-        for test in sorted(self._tests, key=lambda t: (t.age_h, t.location is location), reverse=True):
+        for test in sorted(
+            self._believed(age_h), key=lambda t: (t.age_h, t.location is location), reverse=True
+        ):
             is_own = test.location is location
-            if test.age_h > age_h or (candidates_mpa and not is_own):
+            if candidates_mpa and not is_own:
                 continue
             then_mpa = self._uncorrected_mpa(test.location, test.age_h, age_h)
             if np.isnan(then_mpa):  # no sensor was there to compare with
@@ -138,6 +151,42 @@ class Curing:
                 return min(candidates_mpa), calibrated_by
         return min([now_mpa, *candidates_mpa]), calibrated_by
 
+    def doubted(self, now_h: float) -> dict[CrushTest, str]:
+        """The specimens so far that are too strong to believe, each with what it is far above."""
+        if now_h not in self._doubted:
+            estimates_mpa = {}
+            for test in (test for test in self._specimens if test.age_h <= now_h):
+                if there := [at for at in (test.location, *Location) if len(self._rows[at])]:
+                    # Concrete is no stronger before its first round than in it.
+                    age_h = max(test.age_h, float(self._sweeps.age_h[self._rows[there[0]][0]]))
+                    estimates_mpa[test] = self._uncorrected_mpa(there[0], age_h, now_h)
+            self._doubted[now_h] = crush.too_strong(estimates_mpa, self._most_mpa)
+        return self._doubted[now_h]
+
+    def _believed(self, now_h: float) -> list[CrushTest]:
+        doubted = self.doubted(now_h)
+        return crush.merged(test for test in self._specimens if test.age_h <= now_h and test not in doubted)
+
+    def _test_doubts(self, age_h: float) -> tuple[str, ...]:
+        return tuple(
+            f"The crush test of {test.strength_mpa:g} MPa at {test.age_h:g} h is far above {other}, and is "
+            "not used. Check that tests are in MPa and hours. If so, mark the odd one check only."
+            for test, other in self.doubted(age_h).items()
+        )
+
+    def _frost_doubts(self, location: Location, age_h: float) -> tuple[str, ...]:
+        """The model leans on age, and cylinders were not in the frost, so neither would show the harm."""
+        frosts_h = self._young_frosts_h[self._young_frosts_h <= age_h]
+        if location is not Location.IN_PLACE or not len(frosts_h):
+            return ()
+        tests = filter(crush.calibrates, self._believed(age_h))
+        if any(test.location is location and test.age_h > frosts_h.max() for test in tests):
+            return ()
+        return (
+            f"The concrete froze at {frosts_h.max():.0f} h, which may have weakened it for good. "
+            "Enter a crush test of in-place concrete from after the thaw.",
+        )
+
     def _uncorrected_mpa(self, location: Location, test_age_h: float, now_h: float) -> float:
         """The model's estimate at a test's age, from the rounds on either side that are past by `now_h`."""
         rows = self._rows[location]
@@ -146,8 +195,11 @@ class Curing:
         around = rows[ages_h <= test_age_h][-1:].tolist()
         if len(later_h := ages_h[ages_h > test_age_h]):
             around.append(rows[ages_h <= later_h[0] * SAME_ROUND_AGE_RATIO][-1])
-        strengths_mpa = np.array([self.own_mpa(self._pool(row)).mean() for row in around])
-        return float(crush.along_age(np.array([test_age_h]), self._sweeps.age_h[around], strengths_mpa)[0])
+        if (key := (location, test_age_h, tuple(around))) not in self._then_mpa:
+            strengths_mpa = np.array([self.own_mpa(self._pool(row)).mean() for row in around])
+            found_mpa = crush.along_age(np.array([test_age_h]), self._sweeps.age_h[around], strengths_mpa)
+            self._then_mpa[key] = float(found_mpa[0])
+        return self._then_mpa[key]
 
     def _range_doubts(self, pool: IntArray) -> tuple[str, ...]:
         sweeps, limits = self._sweeps, self._limits

@@ -66,14 +66,22 @@ def strength_curve(location: Location, ages_h: Sequence[float], values: Sequence
     )
 
 
-def crush_table(tests: Iterable[CrushTest], curves: Mapping[Location, Curve]) -> Table:
-    rows = []
+def crush_table(
+    tests: Iterable[CrushTest], curves: Mapping[Location, Curve], doubted: Iterable[CrushTest]
+) -> Table:
+    rows, odd = [], {(test.age_h, test.location) for test in doubted}
     for test in crush.merged(tests):
         estimate = low = high = math.nan
         if curve := curves.get(test.location):
             estimate, low, high = (_read_off(curve, y, test.age_h) for y in (curve.y, curve.low, curve.high))
         numbers = (test.strength_mpa, estimate, low, high, estimate - test.strength_mpa)
-        use = "check only" if test.check_only else "corrects"
+        use = (
+            "check only"
+            if test.check_only
+            else "doubted"
+            if (test.age_h, test.location) in odd
+            else "corrects"
+        )
         rows.append((round(test.age_h, 2), test.location.value, *(rounded(n, 1) for n in numbers), use))
     return Table(
         "Crush tests",

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rebarlab.arrays import BoolArray, FloatArray
 from rebarlab.methods.emi import CRUSH_TEST_AGE_H, EARLIEST_CALIBRATION_AGE_H
 from rebarlab.result import Flag
 from rebarlab_analysis.emi.health import ADVICE, State, has_temperature
@@ -43,8 +44,12 @@ OTHER_ORIGIN = (
 OTHER_FREQUENCIES = "Sweep from 10 to 500 kHz, in steps of 5 kHz or less, as the model needs."
 
 
+def is_frozen(temperatures_c: FloatArray) -> BoolArray:
+    return has_temperature(temperatures_c) & (temperatures_c <= FREEZING_C)
+
+
 def frost_flags(sweeps: Sweeps) -> list[Flag]:
-    frozen = has_temperature(sweeps.temperature_c) & (sweeps.temperature_c <= FREEZING_C)
+    frozen = is_frozen(sweeps.temperature_c)
     if not frozen.any():
         return []
     coldest = int(np.where(frozen, sweeps.temperature_c, np.inf).argmin())

@@ -32,6 +32,10 @@ class Intervals(Struct, frozen=True):
         scale = error_scale(strength_mpa, sensors, self.sensor_share)
         return max(strength_mpa - band.below * scale, 0.0), strength_mpa + band.above * scale
 
+    def most_mpa(self, strength_mpa: float) -> float:
+        """Twice as far above a plain estimate as its interval reaches, which is over three deviations."""
+        return strength_mpa + 2 * self.plain.above * error_scale(strength_mpa, 1, self.sensor_share)
+
 
 def error_scale(strength_mpa: float, sensors: int, sensor_share: float) -> float:
     """Errors grow as the root of the strength, and only the sensors' own part of them averages out."""

@@ -196,3 +196,37 @@ def test_a_mix_that_looks_like_the_weak_training_pour_is_not_judged_as_a_sound_o
     (result,) = shipped.assess_scans(pour, scans, scans[-1:])
     assert result.values["strength_mpa"].value < 25 < np.median(list(column(result, "Own (MPa)").values()))
     assert result.values["strength_mpa"].low is None
+
+
+@pytest.mark.parametrize(
+    ("slab", "tests"),
+    [
+        ("slab 2", [CrushTest(22, 224)]),  # kgf/cm²
+        ("slab 2", [*TESTED, CrushTest(22, 21), CrushTest(22, 220)]),  # a lost decimal point
+        ("slab 2", [*TESTED, CrushTest(28, 44)]),  # days for hours
+        ("slab 2", [*TESTED, CrushTest(3, 30)]),
+        ("slab 2", [CrushTest(28, 44, Location.CYLINDER)]),
+        ("slab 7", [CrushTest(24, 6.6), CrushTest(28, 17)]),
+    ],
+)
+def test_a_mistyped_crush_test_passes_nothing_and_raises_nothing(shipped, as_rounds, slab, tests):
+    pour, scans = as_rounds(slab)
+    pour = replace(pour, crush_tests=tuple(tests), target_strength_mpa=27.6)
+    assert "pass" not in outcomes(shipped, pour, scans)
+    overall = shipped.assess_subject(pour, scans, [])
+    assert f"{tests[-1].strength_mpa} MPa at {tests[-1].age_h} h is far above" in overall.flags[0].advice
+    assert "doubted" in column(overall, "Use").values()
+    without = shipped.assess_subject(replace(pour, crush_tests=tuple(tests[:-1])), scans, [])
+    assert overall.curves[0].y == without.curves[0].y
+
+
+@pytest.mark.parametrize(("location", "outcome"), [("cylinder", "undecided"), ("in place", "pass")])
+def test_after_early_frost_only_a_later_test_in_place_brings_a_pass_back(
+    shipped, as_rounds, location, outcome
+):
+    pour, scans = as_rounds("slab 2")
+    scans[2].points["temperature"][3:] = -2
+    pour = replace(pour, crush_tests=(CrushTest(22, 17, Location(location)),), target_strength_mpa=10)
+    overall = shipped.assess_subject(pour, scans, [])
+    assert overall.verdict.outcome == outcome
+    assert ("froze at 8 h" in str(overall.flags)) == (outcome != "pass")
