@@ -101,6 +101,9 @@ class Obr:
             mend="its reference is gone, as after a restart. Stop the job; its saved traces can be imported",
         )
         shift_ghz, quality = (self._fetch(graph, gauges) for graph in (SHIFT_GRAPH, QUALITY_GRAPH))
+        # Replies do not say what they answer, so one that came twice would pass for the next.
+        if self._ask("*OPC?") != "1":
+            raise InstrumentError(f"{self._line.name} answers out of turn: close any other remote program")
         return shift_ghz * self._config.strain_ue_per_ghz, np.nan_to_num(quality)
 
     def _fetch(self, graph: int, gauges: Gauges) -> FloatArray:

@@ -105,6 +105,7 @@ class Odisi:
         self._metadata = self._parse(greeting)
         self.identity = Instrument(self._metadata.product, str(self._metadata.system_serial_number))
         self.newest_time_s = 0.0
+        self._newest_number: int | None = None
         self._held: deque[Reading] = deque()
         self._asked_at: float | None = None
         self._failure: InstrumentError | None = None
@@ -186,8 +187,10 @@ class Odisi:
         ):
             if len(held) * 4 * len(message.data) > MAX_HELD_BYTES:
                 raise InstrumentError(f"{self._line.name} sends faster than the disk takes: lower its rate")
-            held.append(reading := self._reading(message))
-            self.newest_time_s = reading.time_s
+            reading = self._reading(message)
+            if (reading.number, reading.time_s) != (self._newest_number, self.newest_time_s):
+                held.append(reading)
+                self._newest_number, self.newest_time_s = reading.number, reading.time_s
 
     def _reading(self, message: Message) -> Reading:
         clock = message.year, message.month, message.day, message.hours, message.minutes, message.seconds

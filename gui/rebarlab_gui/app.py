@@ -1,5 +1,6 @@
 """Starting the app."""
 
+import gc
 import os
 import signal
 import sys
@@ -70,5 +71,6 @@ def run_app(campaign: Path | None, bench: BenchChoice | None, *, is_demo: bool =
     app.setWindowIcon(QIcon(str(ICON)))
     app.setDesktopFileName("rebarlab")
     windows = Windows(app, campaign, bench, is_demo=is_demo)
+    gc.freeze()  # searching all the libraries' objects for garbage would stall the window now and then
     app.exec()
     windows.close()

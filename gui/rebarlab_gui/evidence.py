@@ -18,7 +18,7 @@ from rebarlab_workflows.display import cell_text, shown_table
 
 ROW_HEIGHT_PX, SCROLL_BAR_PX, CHART_HEIGHT_PX = 19, 12, 230
 MAX_ROWS_WITHOUT_SCROLLING = 24
-MAX_NAMED_SERIES = 12
+MAX_NAMED_SERIES, MAX_BOLD_POINTS = 12, 600
 BETWEEN_PARTS_MS = 15
 _SYMBOLS = dict(zip("osdt", "●■◆▼", strict=True))
 
@@ -70,9 +70,14 @@ def chart_widget(chart: Chart, height_px: int | None = CHART_HEIGHT_PX) -> QWidg
     plot = add_plot(canvas, 0, html.escape(chart.y_title), html.escape(chart.x_title))
     plot.setLogMode(x=chart.log_x)
     looks = itertools.cycle(itertools.product(_SYMBOLS, theme.SERIES))
+    # Qt is many times slower with a pen of over one pixel.
+    width_px = 1.5 if sum(len(series.x) for series in chart.series) < MAX_BOLD_POINTS else 1
+    plot.disableAutoRange()  # or each curve would have all the earlier ones measured again
     entries = [
-        _draw(plot, series, *look, chart.log_x) for series, look in zip(chart.series, looks, strict=False)
+        _draw(plot, series, *look, width_px, chart.log_x)
+        for series, look in zip(chart.series, looks, strict=False)
     ]
+    plot.enableAutoRange()
     key = label(" &nbsp; ".join(entries[:MAX_NAMED_SERIES] + ["…"] * (len(entries) > MAX_NAMED_SERIES)))
     key.setTextFormat(Qt.TextFormat.RichText)
     if height_px is not None:
@@ -87,7 +92,9 @@ def chart_widget(chart: Chart, height_px: int | None = CHART_HEIGHT_PX) -> QWidg
     return holder
 
 
-def _draw(plot: pyqtgraph.PlotItem, series: Series, symbol: str, colour: str, log_x: bool) -> str:
+def _draw(
+    plot: pyqtgraph.PlotItem, series: Series, symbol: str, colour: str, width_px: float, log_x: bool
+) -> str:
     """Returns its entry in the key."""
     x, y = with_gaps(series.x), with_gaps(series.y)
     is_line = series.style in ("line", "dashed")
@@ -95,8 +102,9 @@ def _draw(plot: pyqtgraph.PlotItem, series: Series, symbol: str, colour: str, lo
         colour, symbol = theme.INK, "star"
     if is_line:
         dashes = Qt.PenStyle.DashLine if series.style == "dashed" else Qt.PenStyle.SolidLine
-        pen = pyqtgraph.mkPen(colour, width=1.5 if len(x) < 500 else 1, style=dashes)
-        plot.plot(x, y, name=series.name, pen=pen, connect="finite")
+        pen = pyqtgraph.mkPen(colour, width=width_px, style=dashes)
+        along = np.log10(np.where(x > 0, x, np.nan)) if log_x else x
+        plot.addItem(pyqtgraph.PlotCurveItem(along, y, name=series.name, pen=pen, connect="finite"))
     else:
         size_px = 15 if series.style == "mark" else 7
         plot.plot(x, y, pen=None, symbol=symbol, symbolSize=size_px, symbolBrush=colour, symbolPen=None)

@@ -23,9 +23,9 @@ from rebarlab_sim.fibre.bench import LoadFrame
 from rebarlab_sim.fibre.paper import paper_beam
 from rebarlab_sim.instruments import obr
 from rebarlab_sim.instruments.im3536 import LcrMeter
-from rebarlab_sim.instruments.ports import Port
+from rebarlab_sim.instruments.ports import Fault, Port
 from rebarlab_sim.mfl.bench import ORIGIN_MM, HeadOverSpecimen
-from tests.benches import PATIENCE_S, LocalBench, protocol, short_scan
+from tests.benches import PATIENCE_S, LocalBench, finish, protocol, short_scan
 
 FAULTS = "silence", "garbage", "split", "doubled", "reset", "unplugged"
 ON_A_NETWORK = "analyser", "obr", "odisi"
@@ -238,3 +238,13 @@ def test_no_wrong_value_is_stored_as_good_and_the_job_ends(soak, tmp_path, job_n
             struck += 1
     print(f"struck {struck} times")
     assert struck
+
+
+def test_an_obr_shift_that_comes_twice_is_not_taken_for_its_quality(tmp_path):
+    assert trial(tmp_path / "doubled", "load", "obr", "doubled", at=24)
+
+
+def test_an_odisi_reading_that_comes_twice_is_stored_once(bench):
+    bench.sim.ports["odisi"].fault = Fault.DOUBLED
+    finish(bench.client, bench.client.submit(JOBS["stream"][0](), paper_beam()))
+    check_stream(bench.client.scan(bench.client.scans()[0]))

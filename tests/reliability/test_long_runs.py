@@ -38,7 +38,10 @@ def test_nothing_grows_after_warm_up(soak, qapp, qtbot, monkeypatch, campaign, w
             rounds = ({"scans": 500, "monitoring": 10} if soak else {"scans": 3, "monitoring": 3})[work]
             for number in range(rounds):
                 if work == "scans":
-                    client.submit(short_scan(repeats=20 if soak else 4, points=16, step_mm=5), f"P{number}")
+                    points = 2 if soak and number % 10 else 16  # long enough to be fitted, in a tenth
+                    client.submit(
+                        short_scan(repeats=20 if soak else 4, points=points, step_mm=5), f"P{number}"
+                    )
                 else:
                     client.submit(
                         protocol("emi-curing", aperture=1, **({} if soak else {"ages_h": [6, 8760]})),
