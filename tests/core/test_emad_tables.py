@@ -65,6 +65,7 @@ def test_a_mesh_at_two_covers_is_two_specimens_and_a_redone_line_is_not(listed):
     [
         ("file,line\nz.csv,1", "z.csv is not in"),
         ("file,line\na.csv,1\na.csv,2", "listed twice"),
+        ("file,line,offset_mm\na.csv,1,0\nb.csv,1,200", "another offset"),
         ("file,line\na.csv,1.5", "whole number"),
         ("file,line,cover_mm\na.csv,1,-4", "above 0"),
         ("file,line,cover\na.csv,1,4", "with its unit"),

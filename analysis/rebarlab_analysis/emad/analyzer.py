@@ -1,6 +1,6 @@
 """The results of EMAD lines, one by one and for a whole mesh."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from rebarlab.subject.mesh import Mesh
 from rebarlab_analysis.analyzer import Analyzer
 from rebarlab_analysis.emad.detector import FEATURES, SignatureDetector
 from rebarlab_analysis.emad.examination import examine
+from rebarlab_analysis.emad.judged import Judged, redone
 from rebarlab_analysis.emad.line import line_of
 from rebarlab_analysis.emad.model import Settings, default_model, detector_of
-from rebarlab_analysis.emad.results import Judged, assess_line, assess_mesh
+from rebarlab_analysis.emad.results import assess_line, assess_mesh
 from rebarlab_analysis.model_file import ModelFile
 
 _MOST_REMEMBERED = 600
@@ -89,12 +90,20 @@ class EmadAnalyzer:
         self, subject: Subject, scans: Sequence[Scan], assessments: Sequence[Assessment]
     ) -> Assessment:
         """From the latest scan of each line."""
-        latest, mesh = {LinePlace.of(scan.setup).line: scan for scan in scans}, _mesh(subject)
-        lines = [one for one in self._judge(list(latest.values()), mesh) if one]
+        mesh, threshold = _mesh(subject), self._detector.threshold
+        by_line: dict[int, list[Judged | None]] = {}
+        for scan, one in zip(scans, self._judge(scans, mesh), strict=True):
+            by_line.setdefault(LinePlace.of(scan.setup).line, []).append(one)
+        lines = [
+            redone(latest, list(filter(None, earlier)), mesh or Mesh(), threshold)
+            for *earlier, latest in by_line.values()
+            if latest
+        ]
         if not lines:
             return _unread()
-        planned = max(len(latest), mesh.lines if mesh else 0)
-        return assess_mesh(lines, mesh or Mesh(), planned, self._detector.threshold)
+        return assess_mesh(
+            lines, mesh or Mesh(), _planned(by_line.keys(), mesh, scans[0].info.origin), threshold
+        )
 
     def _judge(self, scans: Sequence[Scan], mesh: Mesh | None) -> list[Judged | None]:
         """Remembered, since a mesh's result is made again with each new line or mark."""
@@ -120,6 +129,14 @@ class EmadAnalyzer:
 
 def _mesh(subject: Subject) -> Mesh | None:
     return subject.mesh if isinstance(subject, Specimen) else None
+
+
+def _planned(numbers: Collection[int], mesh: Mesh | None, origin: Origin) -> range:
+    """Imported lines may count from anywhere, but a number that they skip is a bar that was not seen."""
+    known = [*numbers, *(one.line for one in (mesh.covers if mesh else ()))]
+    count = mesh.lines if mesh else 0
+    first = min(known) if origin is Origin.IMPORTED and max(known) > count else min(1, *known)
+    return range(first, max(first + count, max(numbers) + 1))
 
 
 def _unread() -> Assessment:

@@ -17,6 +17,12 @@ def estimate_cover_mm(line: Line) -> float:
     return float(round(min(_from_poles(line), cover_from_spectrum_mm(line))))
 
 
+def looks_deeper(line: Line, cover_mm: float) -> bool:
+    """On simulated lines the estimate stays under 1.3 times the true cover plus 35 mm."""
+    deepest_mm = 1.4 * cover_mm + 40
+    return cover_from_spectrum_mm(line) > deepest_mm and _from_poles(line) > deepest_mm
+
+
 def _from_poles(line: Line) -> float:
     misfits = [
         sum(np.log(1 - pole.explained + 1e-5) for pole in end_poles(line, cover_mm, POLE_REACH_MM))

@@ -7,7 +7,7 @@ import numpy as np
 
 from rebarlab.result import Flag
 from rebarlab_analysis.emad import poles
-from rebarlab_analysis.emad.cover import cover_from_spectrum_mm, estimate_cover_mm
+from rebarlab_analysis.emad.cover import cover_from_spectrum_mm, estimate_cover_mm, looks_deeper
 from rebarlab_analysis.emad.line import Line, Stretch, blind_end_mm
 from rebarlab_analysis.emad.signatures import Signatures, find_signatures
 
@@ -20,7 +20,8 @@ BEYOND_CHANCE = 20.0  # in log-likelihood
 NOT_MAGNETISED = Flag(
     "not_magnetised",
     "Not judged: the line's ends show no poles of this bar, so it may not be magnetised. Magnetise it, and "
-    "take the line over the whole length that the magnet passed.",
+    "take the line over the whole length that the magnet passed. "
+    "In a file, check the axes and the direction.",
 )
 TOO_SHORT = Flag("too_short", "Not judged: the end poles hide the whole line. Take a line of 1.2 m or more.")
 NOISY = Flag(
@@ -33,6 +34,12 @@ COVER_DOUBTFUL = Flag(
     "The line has finer detail than steel at this cover can give, so its breaks may be false. "
     "Check the cover, and look for steel near the surface.",
 )
+COVER_TOO_SHALLOW = Flag(
+    "cover_doubtful",
+    "The line looks like that of much deeper steel, so a break could be missed. Check the cover, its unit "
+    "and the stand-off.",
+)
+ENDED_EARLY = Flag("ended_early", "The line ended early, and the rest of the bar is not judged.")
 COVER_VARIES = Flag(
     "cover_varies",
     "The cover changes too much along the line for one figure, so a break in its deep part could be missed. "
@@ -74,15 +81,16 @@ class Examined:
             low_mm, high_mm = np.percentile(self.line.covers_mm, [5, 95])
             flags += [COVER_VARIES] if high_mm > LARGEST_COVER_RATIO * low_mm else []
             flags += [COVER_DOUBTFUL] if cover_from_spectrum_mm(self.line, BEYOND_CHANCE) < low_mm / 2 else []
+            flags += [COVER_TOO_SHALLOW] if looks_deeper(self.line, self.cover_mm) else []
         first_mm, last_mm = self.judged_mm
         gaps = [f"{a:.0f} to {b:.0f}" for a, b in self.line.gaps if b > first_mm and a < last_mm]
         length_mm = self.line.place.length_mm or 0
         if length_mm - np.ptp(self.line.position_mm) > SHORTEST_JUDGED_MM:
-            flags.append(Flag("ended_early", "The line ended early, and the rest of the bar is not judged."))
+            flags.append(ENDED_EARLY)
         if gaps:
             advice = (
                 f"Not judged from {', '.join(gaps[:5])}{' and more' * (len(gaps) > 5)} mm, where readings "
-                "are missing or overflowed. Redo the line more slowly, or at a wider range."
+                "are missing, frozen or overflowed. Redo the line more slowly, or at a wider range."
             )
             flags.append(Flag("gaps", advice))
         return flags

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rebarlab.arrays import FloatArray
+from rebarlab.arrays import BoolArray, FloatArray
 from rebarlab.methods.emad import PITCH_MM, LinePlace
 from rebarlab.scan import Scan
 from rebarlab.subject.mesh import Mesh
@@ -13,6 +13,7 @@ USUAL_SPACING_MM = 200.0
 BAR_RADIUS_MM = 6.0
 LONGEST_BRIDGED_MM = 30.0
 FEWEST_SAMPLES = 20
+LONGEST_UNCHANGED_MM = 150.0
 MAD_PER_SD = 0.6745
 
 Stretch = tuple[float, float]
@@ -58,7 +59,7 @@ def line_of(scan: Scan, mesh: Mesh | None) -> Line | None:
     read_mm, read_ut = scan["position"][order], scan["field"][order].T
     if place.is_reversed:
         read_ut = read_ut * np.array([[1], [-1], [-1]])
-    is_read = np.isfinite(read_ut) & np.isfinite(read_mm)
+    is_read = np.isfinite(read_ut) & np.isfinite(read_mm) & ~_is_frozen(read_mm, read_ut)
     sound_mm = read_mm[is_read[0] & is_read[2]]
     if len(sound_mm) < FEWEST_SAMPLES or np.ptp(sound_mm) < FEWEST_SAMPLES * PITCH_MM:
         return None
@@ -76,6 +77,14 @@ def line_of(scan: Scan, mesh: Mesh | None) -> Line | None:
     noise_ut *= float(np.sqrt(max(1.0, len(position_mm) / len(sound_mm))))
     covers_mm = _covers_mm(scan, mesh or Mesh(), place, position_mm)
     return Line(place, position_mm, field_ut, covers_mm, gaps, has_by, noise_ut)
+
+
+def _is_frozen(read_mm: FloatArray, read_ut: FloatArray) -> BoolArray:
+    """A logger that loses its sensor writes zeros, or repeats the last reading."""
+    values_ut = np.nan_to_num(read_ut)
+    runs = np.cumsum(np.diff(values_ut, prepend=np.inf).any(axis=0))
+    first, last = np.searchsorted(runs, runs), np.searchsorted(runs, runs, side="right") - 1
+    return np.asarray((read_mm[last] - read_mm[first] > LONGEST_UNCHANGED_MM) | ~values_ut.any(axis=0))
 
 
 def _noise_ut(values_ut: FloatArray) -> float:

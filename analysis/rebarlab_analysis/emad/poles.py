@@ -43,9 +43,19 @@ def pole_field(along_mm: FloatArray, aside_mm: float, depth_mm: float) -> FloatA
     return np.array([depth_mm * falloff, aside_mm * falloff, along_mm * falloff])
 
 
+def clear_poles(line: Line, cover_mm: float) -> list[Pole]:
+    return [pole for pole in end_poles(line, cover_mm, 400 + 2 * cover_mm) if pole.is_clear]
+
+
+def spans_its_bar(line: Line, cover_mm: float) -> bool:
+    """Whether the flux that enters at one end leaves at the other. If not, the bar goes on unseen."""
+    strengths = [pole.strength_ut_mm2 for pole in clear_poles(line, cover_mm)]
+    return len(strengths) == 2 and LEAST_PART < strengths[0] / strengths[1] < 1 / LEAST_PART
+
+
 def magnetisation_ut_mm2(line: Line, cover_mm: float) -> float | None:
     """None if neither end shows a pole of this bar's own."""
-    clear = [pole for pole in end_poles(line, cover_mm, 400 + 2 * cover_mm) if pole.is_clear]
+    clear = clear_poles(line, cover_mm)
     if not clear or not all(pole.is_own for pole in clear):
         return None
     strengths = [pole.strength_ut_mm2 for pole in clear]

@@ -1,50 +1,19 @@
 """Putting judged lines into results: findings, the verdict, and what the map is drawn from."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
 from rebarlab.methods import emad
 from rebarlab.result import Assessment, Cell, Curve, Finding, Flag, Table, Verdict
 from rebarlab.subject.mesh import Mesh
-from rebarlab_analysis.emad.detector import Peak, Reading
+from rebarlab_analysis.emad.detector import Peak
 from rebarlab_analysis.emad.echoes import without_echoes
-from rebarlab_analysis.emad.examination import NOT_MAGNETISED, TOO_SHORT, Examined
-from rebarlab_analysis.emad.poles import left_out
+from rebarlab_analysis.emad.judged import Judged, compared
 
 MAP_STEP_SAMPLES, MOST_MAP_POINTS = 5, 400
 MOST_NAMED_LINES = 12
 BORDERLINE = 0.1  # below the threshold
-FEWEST_COMPARED = 3
-
-UNCONFIRMED = Flag(
-    "magnetisation_unconfirmed",
-    "At this cover the bars beside it could hide that a bar was not magnetised. It takes three lines "
-    "with known covers to tell.",
-)
-
-
-class Judged(NamedTuple):
-    """Any of the `doubts` keeps the line from being called clean. The `notes` do not."""
-
-    examined: Examined
-    reading: Reading
-    doubts: tuple[Flag, ...]
-    notes: tuple[Flag, ...]
-
-    @property
-    def number(self) -> int:
-        return self.examined.line.place.line
-
-    @property
-    def is_judged(self) -> bool:
-        return not {NOT_MAGNETISED, TOO_SHORT} & set(self.doubts)
-
-    @property
-    def is_masked(self) -> bool:
-        """Whether its end poles might be those of the bars beside it."""
-        return self.examined.cover_mm > self.examined.line.spacing_mm / 2
 
 
 def assess_line(line: Judged, mesh: Mesh, threshold: float) -> Assessment:
@@ -66,8 +35,10 @@ def assess_line(line: Judged, mesh: Mesh, threshold: float) -> Assessment:
     )
 
 
-def assess_mesh(lines: Sequence[Judged], mesh: Mesh, planned: int, threshold: float) -> Assessment:
-    lines = _with_missed_bars(sorted(lines, key=lambda line: line.examined.line.offset_mm))
+def assess_mesh(
+    lines: Sequence[Judged], mesh: Mesh, planned: Collection[int], threshold: float
+) -> Assessment:
+    lines = compared(sorted(lines, key=lambda line: line.examined.line.offset_mm))
     peaks = [[p for p in line.reading.peaks if p.score >= threshold - emad.SLIDER_REACH] for line in lines]
     located = without_echoes([line.examined for line in lines], peaks)
     findings = tuple(
@@ -82,15 +53,16 @@ def assess_mesh(lines: Sequence[Judged], mesh: Mesh, planned: int, threshold: fl
         x, y = tuple(float(round(p.position_mm)) for p in own), tuple(_score(p) for p in own)
         curves += [Curve(emad.PEAK_CURVES, str(line.number), x, y)] if own else []
     flags = list(_pooled_flags(lines))
-    doubtful = sum(bool(line.doubts) for line in lines) + planned - len(lines)
-    if len(lines) < planned:
-        advice = f"Only {len(lines)} of {planned} lines have been read. The others are not judged."
+    unread = sorted(set(planned) - {line.number for line in lines})
+    doubtful = sum(bool(line.doubts) for line in lines) + len(unread)
+    if unread:
+        advice = f"Only {len(lines)} of {len(planned)} lines have been read. Not judged: {_named(unread)}."
         flags.insert(0, Flag("survey_incomplete", advice))
     blind_mm = max(line.examined.judged_mm[0] - line.examined.line.position_mm[0] for line in lines)
     verdict = _verdict(
         findings,
         sum(mark.is_broken for mark in mesh.marks),
-        f"{doubtful} of {planned} lines cannot be called clean." if doubtful else "",
+        f"{doubtful} of {len(planned)} lines cannot be called clean." if doubtful else "",
         f"Up to {blind_mm:.0f} mm at each end of a line cannot be judged.",
     )
     return Assessment(
@@ -103,22 +75,6 @@ def assess_mesh(lines: Sequence[Judged], mesh: Mesh, planned: int, threshold: fl
     )
 
 
-def _with_missed_bars(lines: list[Judged]) -> list[Judged]:
-    """Only whole lines of known cover can be compared."""
-    whole = [line for line in lines if line.examined.line.cover_mm and not line.doubts]
-    whole = whole if len(whole) >= FEWEST_COMPARED else []
-    missed = left_out([line.examined.line for line in whole]) if whole else []
-    is_missed = dict(zip((line.number for line in whole), missed, strict=True))
-    checked = []
-    for line in lines:
-        if is_missed.get(line.number):
-            line = line._replace(doubts=(NOT_MAGNETISED,))
-        elif line.number not in is_missed and line.is_masked and not line.doubts:
-            line = line._replace(doubts=(UNCONFIRMED,))
-        checked.append(line)
-    return checked
-
-
 def _with_borderline(line: Judged, peaks: Sequence[Peak], mesh: Mesh, threshold: float) -> Judged:
     places = [
         f"{peak.position_mm:.0f}"
@@ -129,7 +85,7 @@ def _with_borderline(line: Judged, peaks: Sequence[Peak], mesh: Mesh, threshold:
     advice = (
         f"A signal just under the threshold, at {', '.join(places[:5])} mm, may be a break or section loss."
     )
-    return line._replace(doubts=(*line.doubts, Flag("borderline", advice))) if places else line
+    return line.doubted(Flag("borderline", advice)) if places else line
 
 
 def _score(peak: Peak) -> float:
@@ -159,14 +115,17 @@ def _verdict(findings: Sequence[Finding], confirmed: int, doubt: str, extent: st
 
 
 def _pooled_flags(lines: Sequence[Judged]) -> Iterator[Flag]:
-    numbers: dict[Flag, list[str]] = {}
+    numbers: dict[Flag, list[int]] = {}
     for line in lines:
         for flag in (*line.doubts, *line.notes):
-            numbers.setdefault(flag, []).append(str(line.number))
+            numbers.setdefault(flag, []).append(line.number)
     for flag, own in numbers.items():
-        named = ", ".join(own[:MOST_NAMED_LINES]) + " and more" * (len(own) > MOST_NAMED_LINES)
-        where = f"Line{'s' * (len(own) > 1)} {named}. " * (len(own) < len(lines))
+        where = f"Line{'s' * (len(own) > 1)} {_named(own)}. " * (len(own) < len(lines))
         yield Flag(flag.code, where + flag.advice)
+
+
+def _named(numbers: Sequence[int]) -> str:
+    return ", ".join(map(str, numbers[:MOST_NAMED_LINES])) + " and more" * (len(numbers) > MOST_NAMED_LINES)
 
 
 def _map_curves(lines: Sequence[Judged]) -> Iterator[Curve]:

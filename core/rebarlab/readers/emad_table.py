@@ -48,6 +48,7 @@ def read_line_list(path: Path) -> Archive:
         rows = [row for row, own in enumerate(names) if own == name]
         gaps_mm = np.diff(np.unique(offsets_mm[rows][np.isfinite(offsets_mm[rows])]))
         spacing_mm = float(np.median(gaps_mm)) if len(gaps_mm) else None
+        offset_of: dict[int, float | None] = {}
         for row in rows:
             file = path.parent / PureWindowsPath(files[row]).as_posix()
             if not file.is_file():
@@ -55,6 +56,10 @@ def read_line_list(path: Path) -> Archive:
             if files[row] in files[:row]:
                 raise table.error(row, "file", f"{files[row]} is listed twice")
             offset_mm = None if np.isnan(offsets_mm[row]) else float(offsets_mm[row])
+            if offset_of.setdefault(lines[row], offset_mm) != offset_mm:  # or it would pass for a redone line
+                raise table.error(
+                    row, "line", f"{lines[row]} has another offset above: give each bar its own number"
+                )
             place = emad.LinePlace(lines[row], offset_mm, spacing_mm, is_reversed=turned[row])
             scans[row] = _read_line(file, name, place)
         covers = {lines[row]: float(covers_mm[row]) for row in rows if covers_mm[row] > 0}

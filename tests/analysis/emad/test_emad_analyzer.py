@@ -6,7 +6,7 @@ from msgspec import structs
 
 from rebarlab.archive import Archive
 from rebarlab.methods import emad
-from rebarlab.scan import Scan
+from rebarlab.scan import Origin, Scan, Setup
 from rebarlab.subject.mesh import Mark
 from rebarlab_sim.emad.mesh import Flaw, MagnetisedMesh
 from rebarlab_sim.emad.probe import random_probe
@@ -97,6 +97,8 @@ def test_what_was_not_magnetised_is_not_judged(cover_mm):
     ("edit", "code"),
     [
         (lambda points: points["field"][300:340].fill(np.nan), "gaps"),
+        (lambda points: points["field"][300:310].fill(0), "gaps"),
+        (lambda points: np.copyto(points["field"][300:400], points["field"][300]), "gaps"),
         (lambda points: points["field"].fill(np.nan), "no_readings"),
         (lambda points: points["cover"][400:].fill(200), "cover_varies"),
         (lambda points: points["cover"].fill(12), "out_of_range"),
@@ -146,6 +148,9 @@ def test_every_break_of_a_long_line_is_listed_once():
 def test_the_latest_scan_of_a_line_stands_and_missing_lines_are_not_clean():
     archive = surveyed(85, BREAK)
     archive.scans.append(surveyed(85).scans[2])
+    result = analyze(archive).subjects[0]
+    assert (result.findings, result.verdict.outcome, codes(result)) == ((), "undecided", {"repeats_disagree"})
+    archive.scans[2].points["field"][500:540] = np.nan  # a scan that was spoilt is simply replaced
     assert analyze(archive).subjects[0].verdict.outcome == "pass"
     del archive.scans[0]
     result = analyze(archive).subjects[0]
@@ -158,3 +163,53 @@ def test_marks_decide_the_verdict():
     assert ([one.kind for one in dismissed.findings], dismissed.verdict.outcome) == (["dismissed"], "pass")
     missed = analyze(with_mesh(surveyed(85), marks=(Mark(3, 100, True),))).subjects[0]
     assert missed.verdict.outcome == "fail"
+
+
+def imported(archive):
+    """As files named `Deck_line3.csv` give it: with no record of the mesh, and no lengths."""
+    scans = [
+        Scan(
+            structs.replace(scan.info, origin=Origin.IMPORTED),
+            Setup(scan.setup.layout, {"line": scan.setup.conditions["line"]}),
+            scan.points,
+        )
+        for scan in archive.scans
+    ]
+    return Archive({"Deck": structs.replace(archive.subjects["Deck"], mesh=None)}, scans)
+
+
+def test_imported_lines_that_skip_a_number_do_not_pass():
+    archive = imported(surveyed(42.5, BREAK))
+    del archive.scans[2]
+    result = analyze(archive).subjects[0]
+    assert (result.verdict.outcome, codes(result)) == ("undecided", {"survey_incomplete"})
+    assert "Only 5 of 6 lines have been read. Not judged: 3." in str(result.flags)
+    del archive.scans[:2]
+    assert analyze(archive).subjects[0].verdict.outcome == "pass"
+
+
+@pytest.mark.parametrize("cover_mm", [42.5, 205])
+def test_an_imported_line_that_stops_before_its_bar_does_not_pass(cover_mm):
+    archive = imported(surveyed(cover_mm, BREAK._replace(position_mm=3000, dip=0.3)))
+    archive.scans[2] = structs.replace(archive.scans[2], points=archive.scans[2].points[:500])
+    result = analyze(archive).subjects[0]
+    assert result.verdict.outcome != "pass"
+    assert "Line 3. The line is shorter" in str(result.flags)
+    archive.scans[2] = imported(surveyed(cover_mm, length_mm=2400)).scans[2]
+    assert "ended_early" not in codes(analyze(archive).subjects[0])
+
+
+def test_lines_that_ran_back_without_saying_so_are_named():
+    archive = imported(surveyed(85, BREAK._replace(bar=1), alternate=True))
+    for scan in archive.scans[1::2]:
+        scan.points["position"] = 4000 - scan["position"]
+    result = analyze(archive).subjects[0]
+    assert places(result) == [(2, 4000 - 1700)]
+    assert "Lines 2, 4, 6. The flux runs against" in str(result.flags)
+
+
+@pytest.mark.parametrize("stated_mm", [25.1, 125])
+def test_a_cover_that_is_far_too_shallow_hides_no_break_behind_a_pass(stated_mm):
+    archive = surveyed(251, BREAK._replace(dip=0.4, width_mm=40))
+    analysis = analyze(edited(archive, lambda points: points["cover"].fill(stated_mm)))
+    assert all(codes(result) & {"cover_doubtful", "not_magnetised"} for result in analysis.scans)
