@@ -6,6 +6,7 @@ import struct
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from rebarlab.errors import InputError
@@ -69,15 +70,64 @@ def test_a_tiff_with_no_scale_stays_in_counts(shared_data, name, expected):
     assert (counts[0, 0], counts[256, 320], counts.mean()) == pytest.approx(expected, abs=0.001)
 
 
-def test_tiffs_that_state_their_scale_give_degrees(tmp_path):
-    xmp = b"<Camera:TlinearGain>0.04</Camera:TlinearGain>"
-    Image.fromarray(np.full((9, 9), 7021, np.uint16)).save(tmp_path / "a.tif", tiffinfo={700: xmp})
-    kelvin = np.full((9, 9), 280.84, np.float32)
-    kelvin[0, 0] = -10_000
-    Image.fromarray(kelvin).save(tmp_path / "b.tif")
-    images = [read(tmp_path / name).scans[0]["temperature"] for name in ("a.tif", "b.tif")]
-    assert [image[4, 4] for image in images] == pytest.approx([7.69, 7.69], abs=1e-3)
-    assert np.isnan(images[1][0, 0])
+def band(**items):
+    return {42112: "".join(f'<Item sample="0" role="{role}">{text}</Item>' for role, text in items.items())}
+
+
+TLINEAR = {700: b"<Camera:TlinearGain>0.04</Camera:TlinearGain>"}
+
+
+@pytest.mark.parametrize(
+    ("value", "tags", "celsius"),
+    [
+        (np.uint16(7021), TLINEAR, 7.69),
+        (np.uint16(2000), band(scale=0.025, offset=-30, unittype="°C".encode().decode("latin-1")), 20),
+        (np.float32(280.84), band(unittype="Kelvin"), 7.69),
+        (np.float32(68), band(unittype="deg F"), 20),
+        (np.float32(68), band(unittype="ft"), None),
+        (np.float32(68), {}, None),
+        (np.float32(290), TLINEAR, None),
+    ],
+)
+def test_a_tiff_gives_degrees_only_if_it_states_its_unit(tmp_path, value, tags, celsius):
+    values = np.full((9, 9), value)
+    values[0, :2] = -10_000 if values.dtype.kind == "f" else 0
+    Image.fromarray(values).save(tmp_path / "a.tif", tiffinfo=tags)
+    image = read(tmp_path / "a.tif").scans[0]["temperature" if celsius else "counts"]
+    assert image[4, 4] == pytest.approx(celsius or value, abs=1e-3)
+    assert np.isnan(image[0, 0])
+
+
+@pytest.mark.parametrize(
+    ("shape", "kind", "options", "words"),
+    [
+        ((9, 9), "f4", {"byteorder": ">", "compression": "zlib"}, "big-endian"),
+        ((9, 9, 3), "u2", {"photometric": "rgb"}, "several bands"),
+        ((5, 9, 9), "u2", {}, "several frames"),
+    ],
+)
+def test_a_tiff_that_would_be_misread_is_refused(tmp_path, shape, kind, options, words):
+    tifffile.imwrite(tmp_path / "a.tif", np.full(shape, 7000, kind), **options)
+    with pytest.raises(InputError, match=words):
+        read(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize("shape", [(512, 640), (1024, 1280)])
+def test_a_dji_file_gives_its_counts(tmp_path, shape):
+    counts, exif = np.random.default_rng(0).integers(0, 65535, shape).astype("<u2"), Image.Exif()
+    exif[271], raw = "DJI", counts.tobytes()
+    Image.new("RGB", (12, 10)).save(jpeg := io.BytesIO(), "JPEG", exif=exif)
+    parts = (raw[at : at + 65532] for at in range(0, len(raw), 65532))
+    segments = b"".join(b"\xff\xe3" + struct.pack(">H", len(part) + 2) + part for part in parts)
+    (tmp_path / "a.jpg").write_bytes(b"\xff\xd8" + segments + jpeg.getvalue()[2:])
+    assert (read(tmp_path / "a.jpg").scans[0]["counts"] == counts).all()
+
+
+def test_a_dzt_that_is_cut_between_traces_is_known_by_its_dzx(shared_data, tmp_path):
+    path, content = copied(shared_data, "gpr/gssi/test_gssi.DZT", tmp_path)
+    path.write_bytes(content[: 2**20])
+    with pytest.raises(InputError, match="truncated, after 112 of 341"):
+        read(path)
 
 
 def test_a_big_endian_flir_file_with_plain_counts_in_two_segments(tmp_path):

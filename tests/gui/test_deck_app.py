@@ -54,6 +54,10 @@ def test_files_are_gathered_placed_mapped_and_exported(open_app, qtbot, monkeypa
     technician.type_into(placing.form.first_y, 152.4)
     placing.form.zigzag.click()
     placing.form.imaged_by.setCurrentIndex(1)
+    for edit, text in zip(placing.form.origin.values(), ("47,50000012", "-122.25", "90"), strict=True):
+        assert placing.save_button.isEnabled() == (edit is placing.form.origin["latitude_deg"])
+        technician.type_into(edit, text)
+    placing.form.scale.setCurrentText("°F")
     assert "4 of 4 lines" in placing.status.text()
     shot(placing, "lines")
     editor, plot = placing.editors[0], placing.image_plot
@@ -73,6 +77,7 @@ def test_files_are_gathered_placed_mapped_and_exported(open_app, qtbot, monkeypa
     technician.wait(lambda: view.layers.findText(grid.CONTRAST_K) > 0 and len(view.scan_plot.marks.data) > 20)
     technician.wait(lambda: view.scan_plot.image.image is not None)
     assert not session.overall.flags
+    assert (session.subject.georeference.latitude_deg, session.subject.thermal_scale) == (47.50000012, "F")
     shot(technician.window, "map")
     before = view.scan_plot.image.image
     next(action for action in view.menus[True].actions() if action.text() == "Migration").trigger()

@@ -96,7 +96,8 @@ def of_image(deck: Deck, scan: Scan) -> Assessment:
         for patch in found[:MAX_PATCHES]
     )
     share = 100 * sum(patch.pixels for patch in found) / max(1, int(np.isfinite(image).sum()))
-    advice = "The file has no scale, so contrasts are in counts. State the scale under Place scans."
+    cause = "The deck's scale gives no deck's temperature" if deck.thermal_scale else "The file has no scale"
+    advice = f"{cause}, so contrasts are in counts. State the image's unit or scale under Place scans."
     return Assessment(
         values={
             "anomalous_percent": Value(round(share, 1), note="warm or cool patches, whatever their cause")

@@ -7,11 +7,12 @@ from scipy import fft, ndimage
 
 from rebarlab.methods.deck import Array, signal_of
 from rebarlab.scan import Scan
-from rebarlab.subject.deck import Deck
+from rebarlab.subject.deck import THERMAL_UNITS, Deck
 
 LEAST_CONTRAST_K = 0.5  # ASTM D4788
 SPREADS, SPREADS_WITHOUT_SCALE = 2.0, 3.0
 ENHANCED_SPREADS = 8.0
+COLDEST_C, HOTTEST_C = -50, 90
 
 
 class Contrast(NamedTuple):
@@ -33,7 +34,17 @@ def celsius_scale(deck: Deck, scan: Scan) -> tuple[float, float] | None:
     if scan.has("temperature"):
         return 1.0, 0.0
     image = deck.image_of(scan.info)
-    return (image.kelvin_per_count, image.zero_c) if image and image.kelvin_per_count else None
+    if image and image.kelvin_per_count:
+        return image.kelvin_per_count, image.zero_c
+    if (stated := deck.thermal_scale) is None:
+        return None
+    gain, zero_c = THERMAL_UNITS[stated] if isinstance(stated, str) else (stated, THERMAL_UNITS["K"][1])
+    # One scale is stated for all the deck's images, and another camera's would give nonsense.
+    signal = signal_of(scan)
+    some = signal[:: 1 + signal.shape[0] // 100, :: 1 + signal.shape[1] // 100]
+    known = some[np.isfinite(some)]
+    fits = not known.size or COLDEST_C < float(np.median(known)) * gain + zero_c < HOTTEST_C
+    return (gain, zero_c) if fits else None
 
 
 def shrunk(deck: Deck, scan: Scan, factor: int) -> Array:

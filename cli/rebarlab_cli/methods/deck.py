@@ -1,6 +1,7 @@
 """`rebarlab map`, `train deck` and `evaluate deck`."""
 
 import enum
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -37,7 +38,24 @@ Checkpoints = Annotated[
     Path, Option(metavar="DIR", help="Where PE-MMF saves each epoch. The same command resumes from there.")
 ]
 Simulated = Annotated[int, Option(min=0, max=100, metavar="N", help="Use N simulated bridges.")]
+ThermalScale = Annotated[
+    str | None,
+    Option(metavar="C|F|K|NUMBER", help="The unit of images that state none, or the kelvin in one count."),
+]
 CHECKPOINTS = Path("checkpoints")
+
+
+def scale_of(text: str | None) -> str | float | None:
+    if text is None:
+        return None
+    if (unit := text.upper().lstrip("°")) in ("C", "F", "K"):
+        return unit
+    with suppress(ValueError):
+        if 0 < (kelvin := float(text.replace(",", "."))) <= 100:
+            return kelvin
+    raise InputError(
+        f"--thermal-scale must be C, F, K, or the kelvin in one count such as 0.04, not {text!r}"
+    )
 
 
 def map_deck(
@@ -53,6 +71,7 @@ def map_deck(
     ] = None,
     zigzag: Annotated[bool, Option("--zigzag", help="Every other one of those lines runs back.")] = False,
     imaged_by: Annotated[Time | None, Option(help="Whether the deck was warming or cooling.")] = None,
+    thermal_scale: ThermalScale = None,
     json: options.Json = False,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -75,6 +94,7 @@ def map_deck(
         "line_spacing_mm": line_spacing_mm,
         "is_zigzag": zigzag,
         "imaged_by": imaged_by and imaged_by.value,
+        "thermal_scale": scale_of(thermal_scale),
     }
     with progress_bar("Mapping") as progress:
         result = mapping.map_files(

@@ -19,7 +19,7 @@ from rebarlab.text_file import read_text
 
 KINDS = "GSSI DZT"
 SIDECARS = (".dzx", ".dzg")
-BLOCK = 1024
+BLOCK, OLD_BLOCK = 1024, 512
 SAMPLE_TYPES = {8: "u1", 16: "<u2", 32: "<i4"}
 HEADER = struct.Struct("<HHHH2x ff 4x ff 22x Hf 40x 14s")
 MAX_CHANNELS = 8
@@ -48,12 +48,15 @@ def scans(path: Path) -> list[Scan]:
     channels = channels or 1
     if bits not in SAMPLE_TYPES or channels > MAX_CHANNELS or not (start and 0 <= per_m < 1e6):
         raise InputError(f"{path} is damaged, or no DZT file: its header makes no sense")
+    if start == OLD_BLOCK:
+        raise InputError(f"{path} has the old header of {OLD_BLOCK} bytes: save it again from RADAN")
     deck_files.check_sampling(path, samples, range_ns)
     offset = max(BLOCK * start if start < BLOCK else start, BLOCK * channels)
-    data = deck_files.whole_traces(path, offset, np.dtype((SAMPLE_TYPES[bits], (channels, samples))))
+    system, settings, least_traces = _settings(path)
+    trace = np.dtype((SAMPLE_TYPES[bits], (channels, samples)))
+    data = deck_files.whole_traces(path, offset, trace, least_traces)
     per_trace = {"position": np.arange(len(data)) * 1000 / per_m} if per_m else {}
     per_trace |= deck_files.gps_columns(_fixes(path), len(data))
-    system, settings = _settings(path)
     found = []
     for channel in range(channels):
         *_, first_ns, own_ns, _, permittivity, name = HEADER.unpack_from(head, BLOCK * channel)
@@ -71,17 +74,21 @@ def scans(path: Path) -> list[Scan]:
     return found
 
 
-def _settings(path: Path) -> tuple[str, dict[str, Setting]]:
-    """A DZX states scans per metre even with no wheel, so distances never come from it."""
+def _settings(path: Path) -> tuple[str, dict[str, Setting], int]:
+    """A DZX states scans per metre even with no wheel, so distances never come from it.
+
+    Its range of scans is the only sign of a DZT that was cut between two traces.
+    """
     if (dzx := beside(path, ".dzx")) is None:
-        return "GSSI", {}
+        return "GSSI", {}, 0
     try:
         root = ElementTree.fromstring(read_text(dzx, MAX_HEADER_BYTES).strip("\0 \r\n"))
         permittivity = float(root.findtext(".//{*}dielectric") or "nan")
+        first, last = map(int, (root.findtext("{*}File/{*}scanRange") or "0,0").split(","))
     except (ElementTree.ParseError, ValueError) as error:
         raise InputError(f"{dzx} is truncated or damaged ({error}): copy it again, or remove it") from error
     system = f"GSSI {root.findtext('.//{*}system') or ''}".strip()
-    return system, {"stated_permittivity": permittivity} if np.isfinite(permittivity) else {}
+    return system, {"stated_permittivity": permittivity} if np.isfinite(permittivity) else {}, last - first
 
 
 def _fixes(path: Path) -> list[Fix]:

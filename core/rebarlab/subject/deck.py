@@ -11,11 +11,14 @@ from rebarlab.scan import ScanInfo
 from rebarlab.subject.base import Record, SubjectBase
 
 MAX_MM = 5_000_000
+THERMAL_UNITS = {"C": (1.0, 0.0), "F": (5 / 9, -160 / 9), "K": (1.0, -273.15)}
+"""The factor and the offset to degrees Celsius."""
 
 Coordinate = Annotated[float, Meta(ge=-MAX_MM, le=MAX_MM)]
 Pixel = Annotated[float, Meta(ge=-1e6, le=1e6)]
 Degrees = Annotated[float, Meta(ge=-360, le=360)]
 Length = Annotated[float, Meta(gt=0, le=MAX_MM)]
+Gain = Annotated[float, Meta(gt=0, le=100)]
 Fit = Literal["similarity", "homography"]
 
 
@@ -42,7 +45,7 @@ class Image(Record, frozen=True):
     file: str
     points: tuple[ControlPoint, ...] = ()
     fit: Fit = "similarity"
-    kelvin_per_count: Annotated[float, Meta(gt=0, le=100)] | None = None
+    kelvin_per_count: Gain | None = None
     zero_c: Annotated[float, Meta(ge=-1000, le=1000)] = -273.15
 
 
@@ -61,6 +64,8 @@ Placing = TypeVar("Placing", Line, Image)
 class Deck(SubjectBase, frozen=True, kw_only=True, tag="deck"):
     """With `line_spacing_mm`, lines that have no place of their own lie side by side, in their names' order.
 
+    `thermal_scale` is the unit, or the kelvin in one count, of the images that have no scale of their own.
+
     On a deck that `is_sounded`, all outside the `delaminations` is sound. They serve training and scoring,
     and never enter a result.
     """
@@ -71,6 +76,7 @@ class Deck(SubjectBase, frozen=True, kw_only=True, tag="deck"):
     is_zigzag: bool = False
     georeference: Georeference | None = None
     images: tuple[Image, ...] = ()
+    thermal_scale: Literal["C", "F", "K"] | Gain | None = None
     imaged_by: Literal["day", "night"] | None = None
     permittivity: Annotated[float, Meta(ge=3, le=25)] | None = None
     is_sounded: bool = False

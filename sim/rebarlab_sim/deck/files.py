@@ -11,6 +11,9 @@ from rebarlab.archive import Archive
 from rebarlab.methods.deck import Array, is_radar
 
 BLOCK = 1024
+CELSIUS_TAG = {
+    42112: '<GDALMetadata><Item name="UNITTYPE" sample="0" role="unittype">degC</Item></GDALMetadata>'
+}
 
 
 def write_dzt(path: Path, traces: Array, range_ns: float, per_m: float) -> None:
@@ -32,6 +35,6 @@ def write_survey(archive: Archive, folder: Path) -> None:
             range_ns = scan["time"][1] * len(scan["time"])
             write_dzt(folder / scan.info.label, scan["amplitude"], range_ns, 1000 / scan["position"][1])
         else:
-            Image.fromarray(scan["temperature"]).save(folder / scan.info.label)
+            Image.fromarray(scan["temperature"]).save(folder / scan.info.label, tiffinfo=CELSIUS_TAG)
     (deck,) = archive.subjects.values()
     (folder / "deck.toml").write_text(tomli_w.dumps(msgspec.to_builtins(deck)))

@@ -148,6 +148,19 @@ def test_patches_stand_out_from_a_gradient_by_day_or_by_night(imaged_by, columns
 
 
 @pytest.mark.parametrize(
+    ("scale", "level", "step", "key"),
+    [("F", 68, 3.6, "k"), ("C", 20, 2, "k"), (0.04, 7300, 50, "k"), ("C", 7300, 2, "counts")],
+)
+def test_a_decks_scale_holds_for_the_images_that_it_fits(scale, level, step, key):
+    image = np.full((120, 200), level, "f4")
+    image[50:65, 50:65] += step
+    scan = thermal_scan("a.tif", image, is_celsius=False)
+    (result,) = analyze(filed_under(Deck(name="D", thermal_scale=scale), [scan])).scans
+    assert result.findings[0].details[f"contrast_{key}"] == pytest.approx(2, abs=0.1)
+    assert bool(result.flags) == (key == "counts")
+
+
+@pytest.mark.parametrize(
     ("fit", "matrix"),
     [
         ("similarity", [[6, 8, 100], [8, -6, 900], [0, 0, 1]]),

@@ -1,12 +1,21 @@
 """What holds for a whole deck."""
 
-from PySide6.QtWidgets import QCheckBox, QComboBox
+from PySide6.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QLineEdit
 
 from rebarlab.subject import Deck, Subject
 from rebarlab_gui.methods.base import SubjectForm
 from rebarlab_gui.protocol_form import number_box
 
 _TIMES = {"not stated": None, "day (cracks are warm)": "day", "night (cracks are cool)": "night"}
+_SCALES: dict[str, str | float | None] = {
+    "not stated": None,
+    "°C": "C",
+    "°F": "F",
+    "kelvin": "K",
+    "0.04 K a count": 0.04,
+    "0.01 K a count": 0.01,
+}
+_ORIGIN = {"latitude_deg": "latitude", "longitude_deg": "longitude", "bearing_deg": "bearing of +X"}
 
 
 class DeckForm(SubjectForm):
@@ -21,16 +30,30 @@ class DeckForm(SubjectForm):
         )
         self.permittivity.setSpecialValueText("from the hyperbolas")
         self.imaged_by.addItems(list(_TIMES))
+        self.scale = QComboBox()
+        self.scale.setToolTip("For images whose files state no unit.")
+        for title, scale in _SCALES.items():
+            self.scale.addItem(title, scale)
+        # Text, since a number box keeps four decimals, and that is 10 m of latitude.
+        self.origin = {name: QLineEdit(placeholderText=hint) for name, hint in _ORIGIN.items()}
+        origin = QHBoxLayout()
+        for edit in self.origin.values():
+            edit.setToolTip("The deck's origin, and the bearing of +X from true north, in degrees.")
+            edit.textChanged.connect(self.edited)
+            origin.addWidget(edit)
         self.form.addRow("Line spacing", self.spacing)
         self.form.addRow("First line at Y", self.first_y)
         self.form.addRow(self.zigzag)
+        self.form.addRow("GPS origin", origin)
         self.form.addRow("Permittivity", self.permittivity)
         self.form.addRow("Imaged by", self.imaged_by)
+        self.form.addRow("Images are in", self.scale)
         for signal in (
             self.spacing.valueChanged,
             self.first_y.valueChanged,
             self.permittivity.valueChanged,
             self.zigzag.toggled,
+            self.scale.currentIndexChanged,
             self.imaged_by.currentIndexChanged,
         ):
             signal.connect(self.edited)
@@ -42,12 +65,28 @@ class DeckForm(SubjectForm):
         self.zigzag.setChecked(deck.is_zigzag)
         self.permittivity.setValue(deck.permittivity or 0)
         self.imaged_by.setCurrentIndex(list(_TIMES.values()).index(deck.imaged_by))
+        if deck.thermal_scale and self.scale.findData(deck.thermal_scale) < 0:
+            self.scale.addItem(f"{deck.thermal_scale} K a count", deck.thermal_scale)
+        self.scale.setCurrentIndex(self.scale.findData(deck.thermal_scale) if deck.thermal_scale else 0)
+        for name, edit in self.origin.items():
+            edit.setText(str(getattr(deck.georeference, name, "")))
 
     def fields(self) -> dict[str, object]:
+        origin = {name: _number(edit.text()) for name, edit in self.origin.items() if edit.text().strip()}
         return {
+            "georeference": origin or None,
+            "thermal_scale": self.scale.currentData(),
             "line_spacing_mm": self.spacing.value() or None,
             "first_line_y_mm": self.first_y.value(),
             "is_zigzag": self.zigzag.isChecked(),
             "permittivity": self.permittivity.value() or None,
             "imaged_by": _TIMES[self.imaged_by.currentText()],
         }
+
+
+def _number(text: str) -> float | str:
+    """Text that is no number stays, so that the record's check names its field."""
+    try:
+        return float(text.replace(",", ".").strip("° "))
+    except ValueError:
+        return text

@@ -122,6 +122,7 @@ class DeckView(ScanView):
             permittivity,
             self._deck.line_of(scan.info),
             self._deck.image_of(scan.info),
+            self._deck.thermal_scale,
         )
         if wanted != self._wanted:
             self._wanted = wanted
