@@ -8,6 +8,7 @@ from rebarlab.errors import InputError
 from rebarlab.methods import fibre
 from rebarlab.readers import read
 from rebarlab_sim.fibre import scatter
+from rebarlab_workflows.analysis import analyze
 
 OBR_FILES = {
     "1000kN_1": (16180.1123, 8.5970, 16574.4355, 67.9326, -1635.320, 6159.151, 95.491),
@@ -85,10 +86,57 @@ def test_a_long_export_is_cut_into_scans_and_a_broken_row_is_named(tmp_path, mon
     path.write_text(GAGES)
     monkeypatch.setattr(fibre, "MAX_SCAN_BYTES", 50)
     assert [scan["reading"].tolist() for scan in read(path).scans] == [[0], [1]]
-    for broken in (GAGES[:-6], GAGES.replace("-6.5", "six")):
+    for broken in (GAGES[:-6], GAGES[:-3], GAGES.replace("-6.5", "six")):
         path.write_text(broken)
         with pytest.raises(InputError, match="line 10"):
             read(path)
+
+
+def test_quality_rows_are_no_readings_and_temperatures_are_no_strain(tmp_path):
+    path = tmp_path / "B1.tsv"
+    path.write_text(GAGES + "2027-01-02 12:00:01.5\tquality factor\tstrain\t.9\t.8\t.7\t.6\n")
+    assert len(read(path).scans[0].points) == 2
+    path.write_text(GAGES.replace("Units:\tmicrostrain\n", "").replace("\tstrain", "\ttemperature"))
+    with pytest.raises(InputError, match="holds temperature"):
+        read(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("load.csv", "time (s),load (kN)\n0,0\n0.2,1\n", "clock times"),
+        ("load.csv", "date,time,load (kN)\n2027-01-02,12:00:00,0\n2027-01-02,12:00:09,1\n", "one column"),
+        ("load.xlsx", "PK\3\4 and no more", "load.xlsx"),
+    ],
+)
+def test_a_load_record_that_cannot_be_read_is_named_and_stops_no_import(tmp_path, name, text, words):
+    (tmp_path / "B1.tsv").write_text(GAGES)
+    (tmp_path / name).write_text(text)
+    archive = read(tmp_path / "B1.tsv")
+    assert np.isnan(archive.scans[0]["load"]).all()
+    assert words in {flag.code: flag.advice for flag in analyze(archive).scans[0].flags}["load_not_joined"]
+
+
+def test_a_load_record_may_stamp_several_rows_with_one_second(tmp_path):
+    (tmp_path / "B1.tsv").write_text(GAGES)
+    rows = (f"2027-01-02 12:00:0{row // 5},7\n" for row in range(15))
+    (tmp_path / "load.csv").write_text("time,load (kN)\n" + "".join(rows))
+    assert read(tmp_path / "B1.tsv").scans[0]["load"].tolist() == [7, 7]
+
+
+def test_an_obr_export_that_is_cut_within_its_last_number_is_refused(shared_data, tmp_path):
+    content = (shared_data / "fibre/obr/Fibre_1000kN_1_Lower.txt").read_bytes()
+    for lost in (3, 7, 17, 20):
+        (tmp_path / "a.txt").write_bytes(content[:-lost])
+        with pytest.raises(InputError, match="cut short"):
+            read(tmp_path / "a.txt")
+
+
+def test_a_series_that_begins_under_load_says_so(tmp_path):
+    save_series(tmp_path, [0, 100, 200])
+    assert fibre.REFERENCE_LOAD not in read(tmp_path).scans[-1].setup.conditions
+    (tmp_path / "B1_0kN.obr").unlink()
+    assert read(tmp_path / "B1_20kN.obr").scans[0].setup.conditions[fibre.REFERENCE_LOAD] == 10
 
 
 def pulled(strain_ue):

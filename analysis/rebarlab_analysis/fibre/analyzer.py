@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec import structs
 
 from rebarlab.methods import fibre
 from rebarlab.result import Assessment, Cell, Curve, Description, Finding, Flag, ModelCard, Table
@@ -14,6 +15,7 @@ from rebarlab_analysis.fibre.condensing import judged_readings
 from rebarlab_analysis.fibre.cracks import SAME_CRACK_MM, Crack, find_cracks
 from rebarlab_analysis.fibre.model import DEFAULT, Model
 from rebarlab_analysis.fibre.profile import Profile, Reading, reading_of
+from rebarlab_analysis.fibre.unloading import unloaded_readings
 from rebarlab_analysis.model_file import ModelFile, load_model
 
 MAP_CELLS = 300
@@ -23,6 +25,7 @@ UNMAPPED = Flag(
     "The beam has no stretches on record. Positions run along the fibre, and a peak is a crack only where "
     "the fibre is glued to concrete.",
 )
+UNLOADED = Flag(rebar.UNLOADED, "An earlier reading was higher. The beam's own result gives the peak.")
 
 
 def load(model: ModelFile | None) -> "FibreAnalyzer":
@@ -48,7 +51,8 @@ class FibreAnalyzer:
         self, subject: Subject, scans: Sequence[Scan], wanted: Sequence[Scan]
     ) -> list[Assessment]:
         assert isinstance(subject, Beam)
-        return [self._assess_scan(subject, scan) for scan in wanted]
+        unloaded = unloaded_readings(subject, [scan for scan in scans if not _why_unjudged(scan)])
+        return [self._assess_scan(subject, scan, unloaded) for scan in wanted]
 
     def assess_subject(
         self, subject: Subject, scans: Sequence[Scan], assessments: Sequence[Assessment]
@@ -58,28 +62,39 @@ class FibreAnalyzer:
             judged.sort(key=lambda pair: pair[0].info.started.timestamp() if pair[0].info.started else 0)
         return history.over_time([a for _, a in judged]) if judged else assessments[-1]
 
-    def _assess_scan(self, beam: Beam, scan: Scan) -> Assessment:
+    def _assess_scan(self, beam: Beam, scan: Scan, unloaded: set[tuple[str, int]]) -> Assessment:
         """Of several readings, the one with the highest rebar strain governs, or else the most cracked."""
         if reason := _why_unjudged(scan):
             return Assessment(values=rebar.withheld(reason))
         positions_mm = scan["position"]
-        readings = [reading_of(beam, scan, index, positions_mm) for index in judged_readings(scan)]
-        assessments = [self._assess_reading(beam, reading) for reading in reversed(readings)]
-        # A reading that cannot be judged may be the highest, so it must not give way to one that can.
-        return max(assessments, key=_severity)
+        judged = judged_readings(scan)
+        rising = [index for index in judged if (scan.info.id, index) not in unloaded]
+        readings = [
+            reading_of(beam, scan, index, positions_mm)._replace(is_unloaded=not rising)
+            for index in rising or judged
+        ]
+        assessments = [self._assess_reading(beam, reading) for reading in readings]
+        worst = history.highest(sorted(assessments, key=_opening_um))
+        if problem := scan.setup.conditions.get(fibre.UNREAD_LOADS):
+            flag = Flag("load_not_joined", f"A load record was not used. {problem}")
+            return structs.replace(worst, flags=(*worst.flags, flag))
+        return worst
 
     def _assess_reading(self, beam: Beam, reading: Reading) -> Assessment:
         given = rebar.opinions(beam, reading, self._model)
-        values, flags = rebar.conclude(beam, given)
+        values, flags = rebar.conclude(beam, reading, given)
         cracks = [find_cracks(profile) if profile.is_on_surface else [] for profile in reading.profiles]
+        is_any_used = any(opinion.estimate for opinion in given)
+        # A misplaced stretch would list the other's cracks again, somewhere else.
+        placed = [[] if o.is_misplaced and is_any_used else own for o, own in zip(given, cracks, strict=True)]
         facts = {fibre.LOAD: reading.load_kn, fibre.READING: reading.number}
         known = [
             Curve(group, "", (x,), (None,)) for group, x in facts.items() if x is not None and np.isfinite(x)
         ]
         return Assessment(
             values=values,
-            flags=(*flags, *[UNMAPPED] * (not beam.stretches)),
-            findings=_findings(reading.profiles, cracks),
+            flags=(*flags, *[UNMAPPED] * (not beam.stretches), *[UNLOADED] * reading.is_unloaded),
+            findings=_findings(reading.profiles, placed),
             tables=(_stretch_table(reading, given, cracks), *_anomaly_tables(reading)),
             curves=(*known, *map(_in_brief, reading.profiles)),
         )
@@ -93,10 +108,8 @@ def _why_unjudged(scan: Scan) -> str:
     return ""
 
 
-def _severity(assessment: Assessment) -> tuple[bool, float, float]:
-    strain = assessment.values["rebar_strain_ue"]
-    opening_um = sum(float(finding.details["width_um"] or 0) for finding in assessment.findings)
-    return strain.high is None, float(strain.value or 0), opening_um
+def _opening_um(assessment: Assessment) -> float:
+    return sum(float(finding.details["width_um"] or 0) for finding in assessment.findings)
 
 
 def _findings(profiles: list[Profile], cracks: list[list[Crack]]) -> tuple[Finding, ...]:

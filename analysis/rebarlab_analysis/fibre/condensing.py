@@ -16,9 +16,16 @@ _LARGEST_COUNTED_UE = 10_000
 def judged_readings(scan: Scan) -> list[int]:
     """The most strained, the most loaded and the last. Of those three, it picks the same again."""
     strain_ue = scan.points["strain"]
+    if len(strain_ue) <= 3:
+        return list(range(len(strain_ue)))
     sampled = strain_ue[:, :: 1 + strain_ue.shape[1] // _SAMPLED_GAUGES]
-    totals = np.nansum(np.minimum(np.abs(sampled), _LARGEST_COUNTED_UE), axis=1, dtype=float)
-    loads_kn = np.nan_to_num(scan.points["load"], nan=-np.inf)
+    # A gauge that drops out keeps its last value, or a peak that has gaps would lose to a lower reading.
+    totals, rows = np.zeros(len(sampled)), np.arange(len(sampled), dtype=np.int32)[:, None]
+    for gauges in np.array_split(sampled, min(8, sampled.shape[1]), axis=1):
+        latest = np.maximum.accumulate(np.isfinite(gauges) * rows)
+        held_ue = np.minimum(np.abs(np.take_along_axis(gauges, latest, 0)), _LARGEST_COUNTED_UE)
+        totals += np.nansum(held_ue, axis=1, dtype=float)
+    loads_kn = np.nan_to_num(np.abs(scan.points["load"]), nan=-np.inf)
     last = len(totals) - 1
     return sorted({int(totals.argmax()), last - int(loads_kn[::-1].argmax()), last})
 

@@ -8,10 +8,10 @@ import numpy as np
 from msgspec import structs
 
 from rebarlab.methods.fibre import LOAD, MAP
-from rebarlab.result import Assessment, Cell, Chart, Curve, Finding, Flag, Series, Table, Value
+from rebarlab.result import Assessment, Cell, Chart, Curve, Finding, Flag, Series, Table
 from rebarlab_analysis.fibre.cracks import numbered
 from rebarlab_analysis.fibre.model import ABOVE_90_PERCENT
-from rebarlab_analysis.fibre.rebar import LOWER_BOUND
+from rebarlab_analysis.fibre.rebar import LOWER_BOUND, UNLOADED
 
 MAX_SHOWN_STEPS = 60
 MAX_DRAWN_CRACKS = 6
@@ -30,7 +30,7 @@ def over_time(assessments: Sequence[Assessment]) -> Assessment:
     levels = loads_kn if by_load else range(1, len(assessments) + 1)
     steps = [_Step(float(level), assessment) for level, assessment in zip(levels, assessments, strict=True)]
     shown = [steps[n] for n in np.unique(np.linspace(0, len(steps) - 1, MAX_SHOWN_STEPS).round().astype(int))]
-    values, top = _highest(assessments)
+    top = highest(assessments)
     findings, table, widths = _followed(steps, title, {step.level for step in shown})
     strains = [step.assessment.values["rebar_strain_ue"] for step in shown]
     rebar = Series(
@@ -49,7 +49,7 @@ def over_time(assessments: Sequence[Assessment]) -> Assessment:
         if c.group == MAP
     ]
     return Assessment(
-        values=values,
+        values=top.values,
         flags=top.flags,
         findings=findings,
         tables=(table,) * bool(findings),
@@ -58,15 +58,17 @@ def over_time(assessments: Sequence[Assessment]) -> Assessment:
     )
 
 
-def _highest(assessments: Sequence[Assessment]) -> tuple[dict[str, Value], Assessment]:
-    """A scan whose strain is unknown, or only bounded, may have been the highest of all."""
+def highest(assessments: Sequence[Assessment]) -> Assessment:
+    """Or the last, if none has a strain. One that is unknown, or only bounded, may have been the highest."""
+    rising = [a for a in assessments if all(flag.code != UNLOADED for flag in a.flags)] or assessments
     known = [a for a in assessments if a.values["rebar_strain_ue"].value is not None]
     if not known:
-        return assessments[-1].values, assessments[-1]
+        return rising[-1]
     top = max(known, key=lambda a: float(a.values["rebar_strain_ue"].value or 0))
-    unbounded = [a for a in assessments if a.values["rebar_strain_ue"].high is None]
-    if not unbounded or top.values["rebar_strain_ue"].high is None:
-        return top.values, top
+    if top.values["rebar_strain_ue"].high is None or all(
+        a.values["rebar_strain_ue"].high is not None for a in rising
+    ):
+        return top
     strain, state = top.values["rebar_strain_ue"], top.values["tension_class"]
     values = {
         "rebar_strain_ue": structs.replace(strain, high=None),
@@ -74,8 +76,8 @@ def _highest(assessments: Sequence[Assessment]) -> tuple[dict[str, Value], Asses
             state, possible=tuple(range(int(state.possible[0]), ABOVE_90_PERCENT + 1))
         ),
     }
-    advice = "Some scans give no upper bound, so the highest rebar strain is a lower bound. See their flags."
-    return values, structs.replace(top, flags=(*top.flags, Flag(LOWER_BOUND, advice)))
+    advice = "Some readings give no upper bound, so the highest rebar strain is a lower bound."
+    return structs.replace(top, values=values, flags=(*top.flags, Flag(LOWER_BOUND, advice)))
 
 
 def _followed(

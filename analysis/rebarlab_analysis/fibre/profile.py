@@ -15,6 +15,8 @@ LOOSE_UE_PER_K = 8.27
 """What a degree looks like to a free fibre: Luna's temperature coefficient over its strain coefficient."""
 BONDED_UE_PER_K = LOOSE_UE_PER_K + 10.0 - 0.55
 """A bonded fibre expands with the concrete in place of the glass, and that stresses no bar."""
+MOST_UNEVEN_LOOSE_UE = 60.0
+"""Between its quartiles. That would be 7 K, so a fibre that is more uneven is not loose."""
 
 
 class Profile(NamedTuple):
@@ -46,12 +48,14 @@ class Profile(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """`warming_k` is None with no loose stretch, and NaN with one that gave nothing."""
+    """`warming_k` is None with no loose stretch, and NaN with one that gave nothing or is under strain."""
 
     profiles: list[Profile]
     warming_k: float | None
     load_kn: float | None
     number: float
+    reference_load_kn: float = 0.0
+    is_unloaded: bool = False
 
 
 def _is_poor(quality: FloatArray) -> BoolArray:
@@ -86,16 +90,18 @@ def reading_of(beam: Beam, scan: Scan, index: int, positions_mm: FloatArray | No
             profiles.append(cleaned(stretch, x_mm, values[0], values[1], gauge_mm))
     bonded = [profile for profile in profiles if profile.stretch.place is not Place.LOOSE]
     load_kn = float(point["load"]) if np.isfinite(point["load"]) else None
+    reference_kn = float(scan.setup.conditions.get(fibre.REFERENCE_LOAD, 0))
+    reading = Reading(bonded, None, load_kn, float(point["reading"]), reference_kn)
     if all(stretch.place is not Place.LOOSE for stretch in beam.stretches):
-        return Reading(bonded, None, load_kn, float(point["reading"]))
+        return reading
     loose = [p.strain_ue[p.is_good] for p in profiles if p.stretch.place is Place.LOOSE]
     loose_ue = np.concatenate([np.empty(0), *loose])
-    if len(loose_ue) < 3:
-        return Reading(bonded, np.nan, load_kn, float(point["reading"]))
+    if len(loose_ue) < 3 or np.ptp(np.quantile(loose_ue, (0.25, 0.75))) > MOST_UNEVEN_LOOSE_UE:
+        return reading._replace(warming_k=np.nan)
     warming_k = float(np.median(loose_ue)) / LOOSE_UE_PER_K
     thermal_ue = warming_k * BONDED_UE_PER_K
     bonded = [p._replace(raw_ue=p.raw_ue - thermal_ue, strain_ue=p.strain_ue - thermal_ue) for p in bonded]
-    return Reading(bonded, warming_k, load_kn, float(point["reading"]))
+    return reading._replace(profiles=bonded, warming_k=warming_k)
 
 
 def _evenly(x_mm: FloatArray, rows: list[FloatArray]) -> tuple[FloatArray, FloatArray]:

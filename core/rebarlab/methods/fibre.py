@@ -17,6 +17,12 @@ GAUGE_LENGTH = "gauge_length_mm"
 REFERENCE = "reference"
 """Condition: true for the reading that later strains count from."""
 
+REFERENCE_LOAD = "reference_load_kn"
+"""Condition: the load that the beam bore at its reference, if it is known to have borne one."""
+
+UNREAD_LOADS = "unread_load_record"
+"""Condition: why a load record beside the imported file was not joined to it."""
+
 MAP, LOAD, READING = "map", "load", "reading"
 """Groups of curves in a result. A map row's `x` holds its two ends and, in a beam's result, its level."""
 

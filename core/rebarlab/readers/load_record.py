@@ -34,9 +34,8 @@ class LoadRecord(NamedTuple):
         """NaN outside the record, and inside a gap in it."""
         steps_s = np.diff(self.times_s, prepend=self.times_s[0])
         after = np.minimum(np.searchsorted(self.times_s, times_s), len(steps_s) - 1)
-        in_gap = (steps_s[after] > LONGEST_GAP_STEPS * np.median(steps_s[1:])) & (
-            self.times_s[after] != times_s
-        )
+        usual_s = np.median(steps_s[steps_s > 0])  # a logger may stamp several rows with one second
+        in_gap = (steps_s[after] > LONGEST_GAP_STEPS * usual_s) & (self.times_s[after] != times_s)
         return np.where(in_gap, np.nan, np.interp(times_s, self.times_s, self.loads_kn, np.nan, np.nan))
 
 
@@ -59,6 +58,8 @@ def read_record(path: Path, zone: tzinfo | None) -> LoadRecord:
     clock = next(filter(_TIME.fullmatch, table.columns))
     load = next(filter(None, map(_LOAD.fullmatch, table.columns)))
     cells = table.texts(clock, required=True)
+    if cells and all(re.fullmatch(r"[\d.,]{1,10}", cell) for cell in cells):
+        raise InputError(f"{path} counts seconds, and needs clock times such as 2027-03-04 08:30:00")
     try:
         stamps = list(map(datetime.fromisoformat, cells))
     except ValueError:
@@ -68,24 +69,25 @@ def read_record(path: Path, zone: tzinfo | None) -> LoadRecord:
             for cell, at in local
         ]
     times_s = np.array([at.replace(tzinfo=at.tzinfo or zone).timestamp() for at in stamps])
-    if len(times_s) < 2 or (np.diff(times_s) < 0).any():
-        raise InputError(f"{path} needs two rows or more, in order of time")
+    if len(np.unique(times_s)) < 2 or (np.diff(times_s) < 0).any():
+        raise InputError(f"{path} needs two rows or more in order of time, with date and time in one column")
     return LoadRecord(path, times_s, table.numbers(load[0]) * _KN_PER_UNIT[load[1]])
 
 
-def records_beside(path: Path, zone: tzinfo | None) -> list[LoadRecord]:
-    """From the tables in the same folder that have `load` or `force` in their names."""
-    records = []
+def records_beside(path: Path, zone: tzinfo | None) -> tuple[list[LoadRecord], list[str]]:
+    """From the tables in the same folder that have `load` or `force` in their names, and why any failed."""
+    records, problems = [], []
     for other in sorted(path.parent.iterdir()):
         if other.suffix.lower() in _SUFFIXES and re.search("(?i)load|force", other.stem) and other.is_file():
-            with other.open("rb") as file:
-                if other.suffix.lower() != ".xlsx" and not recognises(other, file.read(4096)):
-                    continue
             try:
-                records.append(read_record(other, zone))
+                with other.open("rb") as file:
+                    if other.suffix.lower() == ".xlsx" or recognises(other, file.read(4096)):
+                        records.append(read_record(other, zone))
             except HeaderNotFoundError:
                 continue
-    return records
+            except (InputError, OSError) as error:
+                problems.append(str(error).replace(str(other), other.name))
+    return records, problems
 
 
 def loads_at(records: Sequence[LoadRecord], times_s: FloatArray) -> FloatArray:

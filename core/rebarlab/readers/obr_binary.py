@@ -120,6 +120,8 @@ def _processed(series: tuple[_File, ...]) -> Iterator[Archive]:
         point["reading"], point["time"], point["load"] = number, file.time_s, load_in_name(file.path)[1]
         point[AMPLITUDE.name], earlier = amplitude_db, point[0]
         conditions = {fibre.GAUGE_LENGTH: GAUGE_MM, fibre.REFERENCE: not number}
+        if (preload_kn := load_in_name(series[0].path)[1]) > 0:
+            conditions[fibre.REFERENCE_LOAD] = preload_kn
         beam = beam_of(file.path, name)
         yield imported(file.path, beam, layout, point, conditions, {"obr": Instrument("Luna OBR")})
 

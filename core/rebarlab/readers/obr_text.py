@@ -36,7 +36,11 @@ def recognises(path: Path, head: bytes) -> bool:
 
 
 def read(path: Path) -> Iterator[Archive]:
-    text = "\n".join(read_text(path, MAX_BYTES).splitlines())
+    whole = read_text(path, MAX_BYTES)
+    text = "\n".join(whole.splitlines())
+    # The program ends each row with a tab, so a last one without it may have lost digits.
+    if re.search(r"\d\t\r?\n[^\t\r\n]+\t?[^\t\r\n]*\Z", whole[-200:]):
+        raise InputError(f"{path} is cut short within its last row: export it again")
     if (titles := _TITLES.search(text)) is None:
         raise InputError(f"{path} has no column of length: export the OBR's sensing graph against length")
     header, table = text[: titles.start()], _table(path, text, titles)

@@ -41,14 +41,17 @@ def read(path: Path) -> Iterator[Archive]:
         numbered = enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), start=1)
         lines = ((number, line) for number, line in numbered if line[:64].strip())
         header = _header(path, lines)
+        lines = (line for line in lines if _is_reading(path, line))
         fields, count = header.fields, len(header.positions_mm)
         # A gauge may be listed again within a segment, and neither need be in order.
         positions_mm, kept = np.unique(header.positions_mm, return_index=True)
         columns = slice(None) if np.array_equal(kept, np.arange(count)) else kept
         layout = fibre.layout(checked_positions(path, positions_mm))
         zone, beam = _zone(path, fields), beam_of(path, re.sub(r"(?i)_(full|gages)\Z", "", path.stem))
-        records, size = records_beside(path, zone), fibre.readings_per_scan(layout)
+        (records, problems), size = records_beside(path, zone), fibre.readings_per_scan(layout)
         conditions, instruments = _setup(fields)
+        if problems:
+            conditions[fibre.UNREAD_LOADS] = problems[0]
         first = 0
         while True:
             points, filled = np.empty(size, layout.dtype), 0
@@ -86,6 +89,20 @@ def _header(path: Path, lines: Iterator[Line]) -> _Header:
         key, _, value = line[:1000].decode(errors="replace").partition(":")
         fields[key.strip().lower()] = value.strip()
     raise InputError(f"{path} has no x-axis row with tabs between its values: export it again, as TSV")
+
+
+def _is_reading(path: Path, row: Line) -> bool:
+    """A reading may be followed by a row of its quality factors."""
+    number, line = row
+    cells = [cell.strip() for cell in line[:200].lower().split(b"\t", 3)]
+    if len(cells) > 3 and b"quality" in cells[1]:
+        return False
+    if len(cells) > 3 and cells[2] not in (b"strain", b""):
+        kind = cells[2].decode(errors="replace")
+        raise InputError(f"{path}, line {number}: it holds {kind}, and not strain: export a strain sensor")
+    if not line.endswith(b"\n"):  # its last number may lack digits
+        raise InputError(f"{path}, line {number}: it has no end, so the file is cut short: export it again")
+    return True
 
 
 def _values(line: bytes) -> bytes:

@@ -135,7 +135,53 @@ def test_cracks_keep_their_numbers_and_an_unjudged_step_unbounds_the_beam():
 def test_a_stream_is_judged_at_its_peak_whether_condensed_or_not():
     scan = loaded(0, 20, 60, 30, 10, 5)
     assert len(condensed(scan).points) == 2
+    scan.points["strain"][-1] -= 100  # the beam springs back past its reference
     assert judged(scan).values == judged(condensed(scan)).values == judged(loaded(60)).values
+
+
+@pytest.mark.parametrize("has_loads", [True, False])
+def test_a_reading_after_a_higher_one_gets_no_strain_and_the_beam_keeps_its_peak(has_loads):
+    scans = [loaded(load_kn) for load_kn in (8, 4, 60, 30, 59)]
+    for number, scan in enumerate(scans):
+        scan.points["time"] = number
+        scan.points["load"] *= 1 if has_loads else np.nan
+    results, (overall,) = analyze(Archive({BEAM.name: BEAM}, scans[::-1]))
+    assert [codes(result) for result in results[::-1]] == [[], [], [], ["out_of_range", "unloaded"], []]
+    assert results[1].findings
+    assert (overall.values, overall.flags) == (judged(loaded(60)).values, ())
+    scans[4].points["strain"], scans[4].points["load"] = loaded(70)["strain"], 7  # a slip of the finger
+    (overall,) = analyze(Archive({BEAM.name: BEAM}, scans)).subjects
+    assert overall.values == judged(loaded(70)).values
+
+
+def test_a_peak_that_is_full_of_gaps_is_not_hidden_by_the_readings_round_it():
+    scan = loaded(0, 20, 40, 70, 42, 10)
+    scan.points["load"] = np.nan
+    scan.points["strain"][3, scan["strain"][3] > 1200] = np.nan
+    assert judged(scan).values["rebar_strain_ue"].high is None
+
+
+def test_stretches_in_the_wrong_place_are_not_believed():
+    loose, bottom, side = STRETCHES
+    backwards = structs.replace(side, is_reversed=not side.is_reversed)
+    result = judged(loaded(55), structs.replace(BEAM, stretches=(loose, bottom, backwards)))
+    assert codes(result) == ["stretch_misplaced"]
+    assert {finding.details["stretch"] for finding in result.findings} == {"bottom"}
+    unglued = structs.replace(bottom, fibre_from_mm=8800, fibre_to_mm=11_800)
+    glued = structs.replace(loose, fibre_from_mm=3000, fibre_to_mm=3500)
+    for stretches, words in (((unglued,), "too little for 55 kN"), ((glued, side), "loose stretch")):
+        result = judged(loaded(55), structs.replace(BEAM, stretches=stretches))
+        assert (result.values["tension_class"].value, codes(result)) == (None, ["out_of_range"])
+        assert words in result.flags[0].advice
+
+
+def test_a_reference_under_load_gives_a_lower_bound():
+    scan = loaded(55)
+    scan.points["strain"] -= loaded(30)["strain"]
+    scan.setup.conditions[fibre.REFERENCE_LOAD] = 30
+    result = judged(scan)
+    assert (result.values["rebar_strain_ue"].high, codes(result)) == (None, ["lower_bound"])
+    assert "30 kN" in result.flags[0].advice
 
 
 def test_training_for_a_beam_brings_it_into_range(tmp_path):
