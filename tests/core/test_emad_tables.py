@@ -73,6 +73,7 @@ def test_a_mesh_at_two_covers_is_two_specimens_and_a_redone_line_is_not(listed):
         ("file;line;breaks_mm\na.csv;1;1,705", "write positions"),
         ("file;line;breaks_mm\na.csv;1;1.705", "write positions"),
         ("file;line;breaks_mm\na.csv;1;1 705", "write positions"),
+        ("file;line;breaks_mm\na.csv;1;1\u00a0705", "write positions"),
     ],
 )
 def test_a_bad_list_is_refused_with_its_cause(listed, text, cause):

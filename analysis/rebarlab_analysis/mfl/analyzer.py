@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import structs
 
 from rebarlab.methods.mfl import Crossing
-from rebarlab.result import Assessment, Description, Finding, ModelCard
+from rebarlab.result import Assessment, Description, Finding, ModelCard, Verdict
 from rebarlab.scan import Scan
 from rebarlab.subject import Specimen, Subject
 from rebarlab_analysis.analyzer import Analyzer
@@ -56,14 +56,23 @@ class MflAnalyzer:
     def assess_subject(
         self, subject: Subject, scans: Sequence[Scan], assessments: Sequence[Assessment]
     ) -> Assessment:
-        """Of its area scans or of its single lines, whichever came last."""
+        """Of its area scans or of its single lines, whichever came last. No other scan's fail is lost."""
         pairs = list(zip(scans, assessments, strict=True))
         if not pairs:
             return refused(_specimen(subject), "The specimen has no complete scan.", ())
-        if Crossing.of(scans[-1].setup):
-            return assess_area(_specimen(subject), pairs, self._calibrated)
-        lines = [pair for pair in pairs if not Crossing.of(pair[0].setup)]
-        return combine(_specimen(subject), lines, self._calibrated)
+        last, latest, failed = Crossing.of(scans[-1].setup), [], []
+        for scan, one in pairs:
+            crossing = Crossing.of(scan.setup)
+            if crossing.is_on_grid_of(last) if crossing and last else crossing is last:
+                latest.append((scan, one))
+            elif one.verdict and one.verdict.outcome == "fail":
+                failed.append(
+                    f"An earlier scan, {scan.info.label or scan.info.id}, fails. {one.verdict.reason}"
+                )
+        result = (assess_area if last else combine)(_specimen(subject), latest, self._calibrated)
+        if failed and result.verdict and result.verdict.outcome != "fail":
+            return structs.replace(result, verdict=Verdict("fail", f"{failed[0]} If it is wrong, reject it."))
+        return result
 
     def _assess(self, specimen: Specimen, scan: Scan) -> Assessment:
         calibrated = self._calibrated
@@ -73,7 +82,13 @@ class MflAnalyzer:
             result = refused(specimen, fault.flag.advice if fault else "", ())
         else:
             features = measurement.features if measurement else None
-            seen = Seen(features, found.traces.attributes(), found.standoff, is_magnetised(specimen, scan))
+            seen = Seen(
+                features,
+                found.traces.attributes(),
+                found.standoff,
+                is_magnetised(specimen, scan),
+                found.may_be_tied,
+            )
             result = conclude(seen, calibrated, specimen)
         aco, curves = evidence.waveform_evidence(found, calibrated.template if calibrated else None)
         tables, findings = [aco], []

@@ -14,12 +14,11 @@ from rebarlab_analysis.mfl.zones import COVER, DECISIONS
 
 
 def assess_area(specimen: Specimen, pairs: Sequence[Judged], calibrated: Calibrated | None) -> Assessment:
-    """Of the grid that was scanned last. The cover is the least, and the verdict the worst."""
+    """From the scans of one grid. The cover is the least, and the verdict the worst."""
     placed = [(crossing, pair) for pair in pairs if (crossing := Crossing.of(pair[0].setup))]
     last, groups = placed[-1][0], dict[Crossing, list[Judged]]()
     for crossing, pair in placed:
-        if crossing.is_on_grid_of(last):
-            groups.setdefault(crossing, []).append(pair)
+        groups.setdefault(crossing, []).append(pair)
     results = {
         crossing: own[0][1] if len(own) == 1 else combine(specimen, own, calibrated)
         for crossing, own in sorted(groups.items(), key=lambda item: (item[0].bar, item[0].line))

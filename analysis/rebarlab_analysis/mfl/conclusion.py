@@ -8,13 +8,14 @@ from rebarlab.result import OUT_OF_RANGE, Assessment, Flag, Table, Value
 from rebarlab.subject import Specimen
 from rebarlab_analysis.mfl import evidence, why
 from rebarlab_analysis.mfl.calibrated import Calibrated, Standoff
-from rebarlab_analysis.mfl.estimate import estimate, estimate_of_any_size, withheld
+from rebarlab_analysis.mfl.estimate import estimate, estimate_of_any_size, with_likely_look_alikes, withheld
 from rebarlab_analysis.mfl.measurement import Features
 from rebarlab_analysis.mfl.paper.attributes import Attributes
 from rebarlab_analysis.mfl.specification import Bounds, judge
 from rebarlab_analysis.mfl.zones import COVER, DECISIONS, DIAMETER, TITLES
 
 MAX_LOOK_ALIKE_CHANCE = 0.5
+TIED_BARS_MM = 2.5  # how much deeper than its interval allows a tied pair can seem
 
 MAGNETISED = Flag(
     "magnetised",
@@ -33,12 +34,16 @@ NO_TYPE_FITS = (
 
 
 class Seen(Struct, frozen=True, eq=False):
-    """What one scan shows, or several repeats together. `features` come from the physical fit, if any."""
+    """What one scan shows, or several repeats together. `features` come from the physical fit, if any.
+
+    It `may_be_tied` if the fit found a second bar that nothing stated: a tied twin can pass for a far one.
+    """
 
     features: Features | None
     attributes: Attributes
     standoff: Standoff
     is_magnetised: bool
+    may_be_tied: bool
 
 
 def refused(
@@ -63,7 +68,9 @@ def conclude(seen: Seen, calibrated: Calibrated, specimen: Specimen) -> Assessme
             found = estimate_of_any_size(features, fitted.model)
         else:
             match = fitted.model.judge(features)
-            found = estimate(features, match, fitted.model, fitted.zones)
+            found = with_likely_look_alikes(
+                estimate(features, match, fitted.model, fitted.zones), fitted.model
+            )
             tables.append(evidence.zone_table(features, match, found.look_alikes, fitted))
             if sum(found.look_alikes.values()) > MAX_LOOK_ALIKE_CHANCE:
                 flags.append(UNCALIBRATED_TYPE)
@@ -97,6 +104,8 @@ def conclude(seen: Seen, calibrated: Calibrated, specimen: Specimen) -> Assessme
         values |= dict.fromkeys(failed, Value.withheld(advice))
     if seen.standoff.problem and not seen.standoff.is_known:
         values[COVER] = Value.withheld(seen.standoff.problem.flag.advice)
+    if seen.may_be_tied and bounds.cover_mm:
+        bounds = structs.replace(bounds, cover_mm=(bounds.cover_mm[0] - TIED_BARS_MM, bounds.cover_mm[1]))
     if values[COVER].value is None:
         bounds = structs.replace(bounds, cover_mm=None)
     return Assessment(

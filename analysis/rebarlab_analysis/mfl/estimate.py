@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterable
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from rebarlab.result import INTERVAL_LEVEL, Value
 from rebarlab_analysis.mfl.bar_model import BarModel, Match
 from rebarlab_analysis.mfl.look_alikes import look_alikes, sizes_like
 from rebarlab_analysis.mfl.measurement import Features
-from rebarlab_analysis.mfl.zones import COVER, DECISIONS, Zones
+from rebarlab_analysis.mfl.zones import CLASS, COVER, DECISIONS, DIAMETER, Zones
 
 SHOWN_CHANCE = 0.05  # a look-alike this likely widens the cover's interval
 
@@ -50,6 +50,17 @@ def estimate(features: Features, match: Match, model: BarModel, zones: Zones) ->
     for name, decision in DECISIONS.items():
         values[name] = Value(decision(match.best), possible=zones.possible(decision, zone), note=among)
     return Estimate(cover_mm, values, widest_mm, others)
+
+
+def with_likely_look_alikes(found: Estimate, model: BarModel) -> Estimate:
+    """A set holds at 90% only if it has each size that is likelier than 10%, in a steel of any class."""
+    sizes_mm = [mm for mm, chance in found.look_alikes.items() if chance > 1 - INTERVAL_LEVEL]
+    if not sizes_mm:
+        return found
+    values = dict(found.values)
+    for name, more in ((DIAMETER, sizes_mm), (CLASS, [one.steel_class for one in model.types])):
+        values[name] = structs.replace(values[name], possible=tuple(sorted({*values[name].possible, *more})))
+    return structs.replace(found, values=values)
 
 
 def estimate_of_any_size(features: Features, model: BarModel) -> Estimate:

@@ -42,6 +42,10 @@ class Examined(Struct, frozen=True, eq=False):
     def fault(self) -> Problem | None:
         return next((one for one in self.problems if one.withholds), None)
 
+    @property
+    def may_be_tied(self) -> bool:
+        return any(one.flag.code == "second_bar" for one in self.problems)
+
 
 def is_magnetised(specimen: Specimen, scan: Scan) -> bool:
     """A scan that does not say when it was taken may have come after."""

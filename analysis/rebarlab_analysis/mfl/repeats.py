@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import structs
 
-from rebarlab.result import Assessment, Flag, Table
+from rebarlab.result import OUT_OF_RANGE, Assessment, Flag, Table
 from rebarlab.scan import Scan
 from rebarlab.subject import Specimen
 from rebarlab_analysis.mfl.calibrated import Calibrated
@@ -41,10 +41,19 @@ def combine(specimen: Specimen, pairs: Sequence[Judged], calibrated: Calibrated 
         advice = f"{len(pairs) - len(usable)} of {len(pairs)} scans were left out. See their own flags."
         flags["scans_left_out"] = Flag("scans_left_out", advice)
     features = {scan: one.measurement.features for scan, one in examined.items() if one.measurement}
-    if clash := _fits_disagree(features, calibrated) if features else _values_disagree(usable):
+    # A sound scan of a bar too shallow to be given a cover still speaks against the others.
+    beyond = {
+        scan: found.measurement.features
+        for scan, one in pairs
+        if any(flag.code == OUT_OF_RANGE for flag in one.flags)
+        and is_magnetised(specimen, scan) == is_magnetised(specimen, usable[0][0])
+        and not (found := examine(scan, calibrated)).fault
+        and found.measurement
+    }
+    if clash := _fits_disagree(features | beyond, calibrated) if features else _values_disagree(usable):
         advice = (
-            f"{clash} Check that they are of the same specimen, with the right stand-off, and scan again "
-            "under a new specimen name."
+            f"{clash} Check that they are of the same specimen, with the right stand-off, and reject "
+            "the one that is wrong."
         )
         whole = refused(specimen, advice, [Flag("repeats_disagree", advice)])
     else:
@@ -54,6 +63,7 @@ def combine(specimen: Specimen, pairs: Sequence[Judged], calibrated: Calibrated 
             mean_attributes([one.traces.attributes() for one in examined.values()]),
             structs.replace(standoffs[0], mm=float(np.mean([one.mm for one in standoffs]))),
             is_magnetised(specimen, usable[0][0]),
+            any(one.may_be_tied for one in examined.values()),
         )
         whole = conclude(seen, calibrated, specimen)
     return structs.replace(whole, flags=(*flags.values(), *whole.flags), tables=(repeats, *whole.tables))

@@ -168,7 +168,7 @@ def _breaks_mm(table: Table) -> list[list[float]] | None:
     for row, cell in enumerate(table.texts(column)):
         parts = [] if cell.casefold() in MISSING else re.split(r",?\s+|\s*[;|]\s*", cell)
         # 1,705 may be a decimal, thousands or two breaks. In millimetres, so may 1.705 and 1 705.
-        is_grouped = scale == 1 and re.search(r"(?<![\d.,])\d{1,2}[. ]\d{3}(?!\d)", cell)
+        is_grouped = scale == 1 and re.search(r"(?<![\d.,])\d{1,2}[.\s]\d{3}(?!\d)", cell)
         if is_grouped or not all(re.fullmatch(r"\d+(\.\d+|,\d{1,2})?", part) for part in parts):
             raise table.error(row, column, f"holds {cell!r}: write positions such as 1200; 2634.5")
         found.append([float(part.replace(",", ".")) * scale for part in parts])

@@ -1,6 +1,7 @@
 """A batch of concrete whose strength is monitored."""
 
 import enum
+import re
 from typing import Annotated
 
 from msgspec import Meta
@@ -15,6 +16,12 @@ class Location(enum.StrEnum):
 
     IN_PLACE = "in place"
     CYLINDER = "cylinder"
+
+    @classmethod
+    def _missing_(cls, value: object) -> "Location | None":
+        """As people type it: `Cylinder`, or `in-place`."""
+        words = re.findall(r"[^\W_]+", str(value).casefold())
+        return next((place for place in cls if place.split() == words), None)
 
 
 class Sensor(Record, frozen=True):

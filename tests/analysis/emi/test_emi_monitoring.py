@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from rebarlab.errors import InputError
 from rebarlab.methods import emi
 from rebarlab.readers import read
 from rebarlab.readers.purdue import FREQUENCIES_HZ
 from rebarlab.subject import CrushTest, Location, Pour
+from rebarlab.toml_file import changed
 from rebarlab.transfer import merge_archives
 from rebarlab_analysis.emi import maturity, target
 from rebarlab_analysis.emi.analyzer import describe
@@ -230,3 +232,11 @@ def test_after_early_frost_only_a_later_test_in_place_brings_a_pass_back(
     overall = shipped.assess_subject(pour, scans, [])
     assert overall.verdict.outcome == outcome
     assert ("froze at 8 h" in str(overall.flags)) == (outcome != "pass")
+
+
+def test_a_record_may_spell_a_location_as_people_do():
+    sensors = [{"channel": 1, "location": "In-place"}, {"channel": 2, "location": "CYLINDER "}]
+    pour = changed(Pour(name="A"), {"sensors": sensors}, "pour.toml")
+    assert [sensor.location for sensor in pour.sensors] == [Location.IN_PLACE, Location.CYLINDER]
+    with pytest.raises(InputError, match=r"sensors\[0\]\.location"):
+        changed(pour, {"sensors": [{"channel": 1, "location": "slab"}]}, "pour.toml")

@@ -289,6 +289,9 @@ def test_a_bad_repeat_is_left_out_and_one_that_disagrees_is_flagged(mfl_analyzer
     assert codes(whole) == ["repeats_disagree"]
     assert is_withheld(whole)
     assert is_withheld(assess_all(mfl_analyzer, []))
+    too_shallow = assess_all(mfl_analyzer, [scan_of(with_cover(15.0)), scan_of()])
+    assert "repeats_disagree" in codes(too_shallow)
+    assert is_withheld(too_shallow)
 
 
 def beside(specimen, *apart_mm):
@@ -303,6 +306,30 @@ def test_bars_beside_it_are_allowed_for(mfl_analyzer, new_scans, apart_mm):
     ]
     assert sum(cover(r).low <= one.cover_mm <= cover(r).high for one, r in pairs if cover(r).value) >= 10
     assert sum("second_bar" in codes(r) for _, r in pairs) >= 6
+
+
+def test_two_tied_bars_that_pass_for_one_and_a_far_one_do_not_pass_with_too_little_cover(mfl_analyzer):
+    too_deep = 0
+    for cover_mm in range(38, 52):
+        values = {"cover_mm": float(cover_mm), "diameter_mm": 10.0, "steel_class": "A-I"}
+        specimen = Specimen(name=f"W{cover_mm}", least_cover_mm=cover_mm + 0.1, **values)
+        result = assess(mfl_analyzer, scan_of(specimen, block=beside(specimen, 15)), specimen)
+        assert result.verdict.outcome != "pass"
+        too_deep += (cover(result).low or 0) > specimen.least_cover_mm
+    assert too_deep
+
+
+def test_a_look_alike_that_is_likelier_than_a_tenth_leaves_nothing_certain(mfl_analyzer):
+    held = 0
+    for cover_mm in range(22, 42, 2):
+        specimen = Specimen(name=f"L{cover_mm}", cover_mm=cover_mm, diameter_mm=8.0, steel_class="A-IIIN")
+        result = assess(mfl_analyzer, scan_of(specimen), specimen)
+        chances = {row[0]: row[2] for row in result.tables[1].rows}
+        if chances.get("8 mm, other steel", 0) > 10 and not result.flags:
+            held += 1
+            assert 8 in result.values["diameter_mm"].possible
+            assert "A-IIIN" in result.values["steel_class"].possible
+    assert held >= 3
 
 
 @pytest.mark.parametrize("bar_type", [(14.0, "A-I"), (12.0, "A-I"), (8.0, "A-IIIN"), (16.0, "A-III")])

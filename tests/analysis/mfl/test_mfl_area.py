@@ -57,3 +57,10 @@ def test_magnets_left_on_the_last_bar_give_no_cover(mfl_analyzer, scans):
     result = assess(mfl_analyzer, [scans[0], structs.replace(forgotten, setup=scans[1].setup), scans[2]], 25)
     assert [row[4] is None for row in result.tables[0].rows] == [False, True, False]
     assert result.verdict.outcome == "undecided"
+
+
+def test_a_later_line_over_a_sound_bar_does_not_clear_an_area_that_failed(mfl_analyzer, scans):
+    line = simulate_scan(Specimen(name="Slab", cover_mm=45.0, diameter_mm=12.0, steel_class="A-IIIN"), seed=0)
+    assert assess(mfl_analyzer, [*scans, line], 25).verdict.outcome == "pass"
+    assert assess(mfl_analyzer, [line], 35).verdict.outcome == "pass"
+    assert assess(mfl_analyzer, [*scans, line], 35).verdict.outcome == "fail"
