@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 from rebarlab.client import Client
 from rebarlab.protocols import BUILT_IN, load_protocol
@@ -50,6 +51,16 @@ def test_the_tutorials_commands_run(tmp_path, monkeypatch):
 def test_the_example_protocol_loads(tmp_path):
     (tmp_path / "deep.toml").write_text(examples("protocols.md", "toml")[0])
     assert load_protocol(tmp_path / "deep.toml").prompts("P1") == ["Place P1, and check the alignment"]
+
+
+def test_every_command_line_shown_has_only_options_that_exist():
+    text = "\n".join(page.read_text().replace("\\\n", "") for page in PAGES)
+    blocks = "\n".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL) + re.findall(r"^ {4}(.*)", text, re.M))
+    lines = re.findall(r"^rebarlab (.*)", blocks, re.MULTILINE)
+    assert len(lines) > 30
+    for line in lines:
+        assert CliRunner().invoke(app, [*shlex.split(line, comments=True), "--help"]).exit_code == 0, line
+    assert CliRunner().invoke(app, ["export", "--no-such-option", "--help"]).exit_code
 
 
 def test_every_command_and_protocol_is_in_its_reference():

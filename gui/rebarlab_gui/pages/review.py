@@ -79,6 +79,7 @@ class ReviewPage(Page):
             label(role="muted", wraps=False),
         )
         self.overlay, self.details = OverlayPanel(), DescriptionView()
+        self._hint = label("Select one scan to see its results, trail and conditions.", "muted")
         self.actions_row = ButtonRow(
             {
                 "Accept": lambda: self._remark("accepted", ""),
@@ -106,7 +107,8 @@ class ReviewPage(Page):
         scans.column.addLayout(filters)
         scans.column.addWidget(self.table, 1)
         scans.column.addLayout(self.actions_row)
-        details.column.addWidget(scrolling(self.details))
+        details.column.addWidget(self._hint)
+        details.column.addWidget(scrolling(self.details), 1)
         lower = splitter("overlay", Qt.Orientation.Horizontal, {self.overlay: 760, details: 570}, 0)
         self.column.addWidget(splitter("review", Qt.Orientation.Vertical, {scans: 330, lower: 330}, 0))
 
@@ -136,6 +138,7 @@ class ReviewPage(Page):
         self.actions_row.enable(any(info.job is not None for info in finished), "Scan again")
         self.actions_row.enable(len(infos) == 1, "Show")
         only = infos[0] if len(infos) == 1 else None
+        self._hint.setVisible(only is None)
         in_force = self.session.catalogue.results.get((only.subject, only.id)) if only else None
         wanted = finished[:MAX_OVERLAID], len(infos), in_force
         if wanted == self._shown:
