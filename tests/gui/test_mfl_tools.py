@@ -8,6 +8,7 @@ from rebarlab.client import Client
 from rebarlab.job import JobState
 from rebarlab.methods.mfl import Crossing
 from rebarlab.subject import Specimen
+from rebarlab.subject.mesh import Mesh
 from rebarlab.toml_file import changed
 from rebarlab_gui.methods.mfl.calibration import CalibrationDialog
 from rebarlab_gui.methods.mfl.form import SpecimenForm
@@ -15,9 +16,10 @@ from rebarlab_gui.methods.mfl.view import WaveformView
 from rebarlab_sim.mfl.area import bars_under
 from rebarlab_sim.mfl.scans import simulate_scan
 from rebarlab_sim.mfl.specimens import reference_specimens
+from rebarlab_workflows.emad.covers import covers_from_map
 
 
-def test_an_area_scan_asks_for_the_magnets_and_maps_the_bars(open_app):
+def test_an_area_scan_asks_for_the_magnets_maps_the_bars_and_gives_a_mesh_its_covers(open_app, campaign):
     app = open_app(speed=200)
     app.window.start_panel.protocol_menu.setCurrentText("Rebar map")
     row = app.start("Slab", least_cover_mm=15, step_mm=2, points=48)
@@ -38,6 +40,11 @@ def test_an_area_scan_asks_for_the_magnets_and_maps_the_bars(open_app):
     assert [len(line.data) for line in plan.lines.values()] == [48] * 4
     assert f"cover {found.details['cover_mm']:.1f}".removesuffix(".0") in " ".join(
         text.toPlainText() for text in plan.labels
+    )
+    with Client(campaign) as client:
+        covers = covers_from_map(client, "Slab", Mesh(lines=3, spacing_mm=150, origin_x_mm=-60))
+    assert {one.line: one.cover_mm for one in covers} == pytest.approx(
+        {1: bars[0].cover_mm, 2: bars[1].cover_mm}, abs=2
     )
 
 

@@ -40,6 +40,11 @@ COVER_TOO_SHALLOW = Flag(
     "and the stand-off.",
 )
 ENDED_EARLY = Flag("ended_early", "The line ended early, and the rest of the bar is not judged.")
+CUT_SHORT = Flag(
+    ENDED_EARLY.code,
+    "Only one end shows the bar's pole, so the line stops before its bar does and the rest is not judged. "
+    "If it ran in reverse, its positions are off too.",
+)
 COVER_VARIES = Flag(
     "cover_varies",
     "The cover changes too much along the line for one figure, so a break in its deep part could be missed. "
@@ -84,8 +89,9 @@ class Examined:
             flags += [COVER_TOO_SHALLOW] if looks_deeper(self.line, self.cover_mm) else []
         first_mm, last_mm = self.judged_mm
         gaps = [f"{a:.0f} to {b:.0f}" for a, b in self.line.gaps if b > first_mm and a < last_mm]
-        length_mm = self.line.place.length_mm or 0
-        if length_mm - np.ptp(self.line.position_mm) > SHORTEST_JUDGED_MM:
+        if (length_mm := self.line.place.length_mm) is None:
+            flags += [] if poles.spans_its_bar(self.line, self.cover_mm) else [CUT_SHORT]
+        elif length_mm - np.ptp(self.line.position_mm) > SHORTEST_JUDGED_MM:
             flags.append(ENDED_EARLY)
         if gaps:
             advice = (

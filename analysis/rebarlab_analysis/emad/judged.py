@@ -9,13 +9,11 @@ from rebarlab.result import Flag
 from rebarlab.subject.mesh import SAME_PLACE_MM, Mesh
 from rebarlab_analysis.emad.detector import Reading
 from rebarlab_analysis.emad.examination import (
-    ENDED_EARLY,
     NOT_MAGNETISED,
-    SHORTEST_JUDGED_MM,
     TOO_SHORT,
     Examined,
 )
-from rebarlab_analysis.emad.poles import left_out, spans_its_bar
+from rebarlab_analysis.emad.poles import left_out
 
 FEWEST_COMPARED = 3
 
@@ -23,11 +21,6 @@ UNCONFIRMED = Flag(
     "magnetisation_unconfirmed",
     "At this cover the bars beside it could hide that a bar was not magnetised. It takes three lines "
     "with known covers to tell.",
-)
-CUT_SHORT = Flag(
-    ENDED_EARLY.code,
-    "The line is shorter than the others and stops before its bar does, so the rest is not judged. "
-    "If it ran in reverse, its positions are off too.",
 )
 OPPOSED = Flag(
     "direction_doubtful",
@@ -62,7 +55,7 @@ class Judged(NamedTuple):
 
 
 def compared(lines: list[Judged]) -> list[Judged]:
-    return _with_opposed(_with_missed_bars(_with_cut_short(lines)))
+    return _with_opposed(_with_missed_bars(lines))
 
 
 def redone(line: Judged, earlier: Sequence[Judged], mesh: Mesh, threshold: float) -> Judged:
@@ -84,20 +77,6 @@ def redone(line: Judged, earlier: Sequence[Judged], mesh: Mesh, threshold: float
         "Check that both are of this bar, and reject the one that is wrong."
     )
     return line.doubted(Flag("repeats_disagree", advice))
-
-
-def _with_cut_short(lines: list[Judged]) -> list[Judged]:
-    """An imported line states no length. One with a pole at each end lies over a shorter bar."""
-    lengths_mm = [float(np.ptp(line.examined.line.position_mm)) for line in lines]
-    return [
-        line.doubted(CUT_SHORT)
-        if max(lengths_mm) - length_mm > SHORTEST_JUDGED_MM
-        and line.is_judged
-        and ENDED_EARLY not in line.doubts
-        and not spans_its_bar(line.examined.line, line.examined.cover_mm)
-        else line
-        for line, length_mm in zip(lines, lengths_mm, strict=True)
-    ]
 
 
 def _with_opposed(lines: list[Judged]) -> list[Judged]:

@@ -31,7 +31,9 @@ def assess_line(line: Judged, mesh: Mesh, threshold: float) -> Assessment:
         flags=(*line.doubts, *line.notes),
         findings=findings,
         tables=(_lines_table([line]),),
-        verdict=_verdict(findings, confirmed, doubt, extent if line.is_judged else ""),
+        verdict=_verdict(
+            findings, confirmed, doubt, extent if line.is_judged else "", f"on line {line.number}"
+        ),
     )
 
 
@@ -64,6 +66,7 @@ def assess_mesh(
         sum(mark.is_broken for mark in mesh.marks),
         f"{doubtful} of {len(planned)} lines cannot be called clean." if doubtful else "",
         f"Up to {blind_mm:.0f} mm at each end of a line cannot be judged.",
+        f"on {len(lines)} line{'s' * (len(lines) > 1)}",
     )
     return Assessment(
         values={},
@@ -106,12 +109,14 @@ def _finding(line: Judged, peak: Peak, mesh: Mesh, echoes: Sequence[int] = ()) -
     return Finding("dismissed" if mark and not mark.is_broken else "break", position_mm, xy_mm, details)
 
 
-def _verdict(findings: Sequence[Finding], confirmed: int, doubt: str, extent: str) -> Verdict:
+def _verdict(findings: Sequence[Finding], confirmed: int, doubt: str, extent: str, where: str) -> Verdict:
     breaks = sum(finding.kind == "break" for finding in findings)
     if breaks or confirmed:
         found = f"{breaks} break{'s' * (breaks != 1)} found" + f", {confirmed} confirmed" * bool(confirmed)
         return Verdict("fail", " ".join(filter(None, [f"{found}.", doubt, extent])))
-    return Verdict("undecided" if doubt else "pass", f"{doubt or 'No break found.'} {extent}".strip())
+    return Verdict(
+        "undecided" if doubt else "pass", f"{doubt or f'No break found {where}.'} {extent}".strip()
+    )
 
 
 def _pooled_flags(lines: Sequence[Judged]) -> Iterator[Flag]:

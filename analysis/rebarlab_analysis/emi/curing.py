@@ -170,7 +170,7 @@ class Curing:
     def _test_doubts(self, age_h: float) -> tuple[str, ...]:
         return tuple(
             f"The crush test of {test.strength_mpa:g} MPa at {test.age_h:g} h is far above {other}, and is "
-            "not used. Check that tests are in MPa and hours. If so, mark the odd one check only."
+            "not used. Tests are in MPa and hours: mend it, or else mark the odd one check only."
             for test, other in self.doubted(age_h).items()
         )
 

@@ -192,9 +192,9 @@ def test_imported_lines_that_skip_a_number_do_not_pass():
 def test_an_imported_line_that_stops_before_its_bar_does_not_pass(cover_mm):
     archive = imported(surveyed(cover_mm, BREAK._replace(position_mm=3000, dip=0.3)))
     archive.scans[2] = structs.replace(archive.scans[2], points=archive.scans[2].points[:500])
-    result = analyze(archive).subjects[0]
-    assert result.verdict.outcome != "pass"
-    assert "Line 3. The line is shorter" in str(result.flags)
+    analysis = analyze(archive)
+    assert "pass" not in (analysis.scans[2].verdict.outcome, analysis.subjects[0].verdict.outcome)
+    assert "Line 3. Only one end" in str(analysis.subjects[0].flags)
     archive.scans[2] = imported(surveyed(cover_mm, length_mm=2400)).scans[2]
     assert "ended_early" not in codes(analyze(archive).subjects[0])
 
