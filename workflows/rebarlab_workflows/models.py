@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from rebarlab.errors import InputError
 from rebarlab.folders import MODELS
 from rebarlab.methods import emi, mfl
@@ -18,7 +20,8 @@ SUFFIX = ".npz"
 def _mfl_simulated() -> ModelFile:
     from rebarlab_workflows.simulated_calibration import calibrate_simulated_bench
 
-    return calibrate_simulated_bench()
+    with threadpool_limits(1):  # it runs beside the first scan, and more threads would only spin
+        return calibrate_simulated_bench()
 
 
 def _emi_simulated() -> ModelFile:
