@@ -80,16 +80,28 @@ def line_of(scan: Scan, mesh: Mesh | None) -> Line | None:
 
 
 def _is_frozen(read_mm: FloatArray, read_ut: FloatArray) -> BoolArray:
-    """A logger that loses its sensor writes zeros, or repeats the last reading."""
+    """A logger that loses its sensor writes zeros, or repeats the last reading until it jumps to a new one.
+
+    A flat field that is coarsely rounded stays unchanged too, but then moves on by the least step.
+    """
     values_ut = np.nan_to_num(read_ut)
-    runs = np.cumsum(np.diff(values_ut, prepend=np.inf).any(axis=0))
+    jumps_ut = np.abs(np.diff(values_ut, prepend=np.inf, append=np.inf)).max(axis=0)
+    runs = np.cumsum(jumps_ut[:-1] > 0)
     first, last = np.searchsorted(runs, runs), np.searchsorted(runs, runs, side="right") - 1
-    return np.asarray((read_mm[last] - read_mm[first] > LONGEST_UNCHANGED_MM) | ~values_ut.any(axis=0))
+    ends_abruptly = jumps_ut[last + 1] >= 1.5 * jumps_ut[jumps_ut > 0].min()
+    return np.asarray(
+        (read_mm[last] - read_mm[first] > LONGEST_UNCHANGED_MM) & ends_abruptly | ~values_ut.any(axis=0)
+    )
 
 
 def _noise_ut(values_ut: FloatArray) -> float:
-    """From third differences, which a bar's smooth field hardly enters."""
-    return float(np.median(np.abs(np.diff(values_ut, 3))) / MAD_PER_SD / np.sqrt(20))
+    """From third differences, which a bar's smooth field hardly enters.
+
+    Coarsely rounded readings are mostly alike, yet each of their steps would pass for a signal.
+    """
+    steps_ut = np.diff(np.unique(values_ut))
+    rounding_ut = steps_ut.min() / 2 if len(steps_ut) else 0.0
+    return float(max(np.median(np.abs(np.diff(values_ut, 3))) / MAD_PER_SD / np.sqrt(20), rounding_ut))
 
 
 def _despiked(values_ut: FloatArray) -> FloatArray:

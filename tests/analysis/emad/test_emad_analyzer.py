@@ -1,5 +1,7 @@
 """The shipped detector on simulated meshes whose breaks are known."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 from msgspec import structs
@@ -213,3 +215,11 @@ def test_a_cover_that_is_far_too_shallow_hides_no_break_behind_a_pass(stated_mm)
     archive = surveyed(251, BREAK._replace(dip=0.4, width_mm=40))
     analysis = analyze(edited(archive, lambda points: points["cover"].fill(stated_mm)))
     assert all(codes(result) & {"cover_doubtful", "not_magnetised"} for result in analysis.scans)
+
+
+def test_a_quiet_probe_saved_in_whole_microtesla_gives_no_false_breaks():
+    probe = dataclasses.replace(random_probe(777), noise_ut=0.05)
+    archive = survey("Deck", MagnetisedMesh(bars=6, seed=777, flaws=(BREAK,)), probe, 200)
+    edited(archive, lambda points: np.round(points["field"], out=points["field"]))
+    result = analyze(archive).subjects[0]
+    assert (places(result), codes(result)) == ([(3, 1700)], set())
