@@ -106,6 +106,7 @@ def test_quality_rows_are_no_readings_and_temperatures_are_no_strain(tmp_path):
     [
         ("load.csv", "time (s),load (kN)\n0,0\n0.2,1\n", "clock times"),
         ("load.csv", "date,time,load (kN)\n2027-01-02,12:00:00,0\n2027-01-02,12:00:09,1\n", "one column"),
+        ("load.csv", "time,load\n2027-01-02 12:00:00,0\n", "load (kN)"),
         ("load.xlsx", "PK\3\4 and no more", "load.xlsx"),
     ],
 )

@@ -2,10 +2,11 @@ import numpy as np
 
 from rebarlab.job import JobState
 from rebarlab_gui.methods.fibre.form import StoredBeamDialog
+from rebarlab_gui.methods.fibre.training import TrainingDialog
 from tests.gui.test_emi_monitoring_app import choose_protocol
 
 
-def test_a_technician_loads_a_beam_types_a_load_and_corrects_the_record(open_app):
+def test_a_technician_loads_a_beam_types_a_load_and_corrects_the_record(open_app, monkeypatch):
     app = open_app(speed=200)
     session = app.window.session
     form = choose_protocol(app, "Beam test (OBR)")
@@ -42,3 +43,18 @@ def test_a_technician_loads_a_beam_types_a_load_and_corrects_the_record(open_app
     app.click(dialog.save_button)
     app.wait(lambda: session.judged.result.values["rebar_strain_ue"].value is None)
     assert "Train for my beam" in session.judged.result.flags[0].advice
+
+    dialog = StoredBeamDialog(session, app.window)
+    dialog.show()
+    for name, value in (("depth_mm", 400), ("width_mm", 1000), ("bars", 8)):
+        app.type_into(dialog.editor.boxes[name], value)
+    app.click(dialog.save_button)
+    app.wait(lambda: session.subject.bars == 8)
+    monkeypatch.setattr("rebarlab_gui.methods.fibre.training.OWN_BEAMS", 100)
+    training = TrainingDialog(session, app.window)
+    training.show()
+    app.click(training.train_button)
+    app.wait(lambda: training.model)
+    app.click(training.use_button)
+    app.wait(lambda: session.judged.result.model.name == "My beam (simulated)")
+    assert session.judged.result.values["rebar_strain_ue"].value

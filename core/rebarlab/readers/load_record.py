@@ -14,7 +14,7 @@ from rebarlab.errors import InputError
 from rebarlab.layout import Column, Layout
 from rebarlab.readers.dates import moments
 from rebarlab.readers.fibre_files import as_text, beam_of, imported
-from rebarlab.readers.table import HeaderNotFoundError, read_table
+from rebarlab.readers.table import read_table
 
 KINDS = "tables of time and load (kN)"
 LAYOUT = Layout("time", ("load",), (Column("time", "s"), Column("load", "kN")))
@@ -78,13 +78,12 @@ def records_beside(path: Path, zone: tzinfo | None) -> tuple[list[LoadRecord], l
     """From the tables in the same folder that have `load` or `force` in their names, and why any failed."""
     records, problems = [], []
     for other in sorted(path.parent.iterdir()):
-        if other.suffix.lower() in _SUFFIXES and re.search("(?i)load|force", other.stem) and other.is_file():
+        is_named = re.match(r"(?i)(?!~\$|\.).*(load|force)", other.stem)  # Excel's locks begin with ~$
+        if is_named and other.suffix.lower() in _SUFFIXES and other.is_file():
             try:
                 with other.open("rb") as file:
-                    if other.suffix.lower() == ".xlsx" or recognises(other, file.read(4096)):
+                    if other.suffix.lower() in (".csv", ".xlsx") or recognises(other, file.read(4096)):
                         records.append(read_record(other, zone))
-            except HeaderNotFoundError:
-                continue
             except (InputError, OSError) as error:
                 problems.append(str(error).replace(str(other), other.name))
     return records, problems

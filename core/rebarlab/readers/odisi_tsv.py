@@ -50,7 +50,7 @@ def read(path: Path) -> Iterator[Archive]:
         zone, beam = _zone(path, fields), beam_of(path, re.sub(r"(?i)_(full|gages)\Z", "", path.stem))
         (records, problems), size = records_beside(path, zone), fibre.readings_per_scan(layout)
         conditions, instruments = _setup(fields)
-        if problems:
+        if problems and not records:
             conditions[fibre.UNREAD_LOADS] = problems[0]
         first = 0
         while True:

@@ -4,8 +4,10 @@ from rebarlab.subject import Beam
 from rebarlab.transfer import OnProgress
 from rebarlab_analysis.model_file import ModelFile
 
+OWN_BEAMS = 800
 
-def train_for_beam(beam: Beam, name: str, *, progress: OnProgress) -> ModelFile:
+
+def train_for_beam(beam: Beam, name: str, count: int, *, progress: OnProgress) -> ModelFile:
     from rebarlab_workflows.fibre.training import train
 
-    return train([beam], name, progress=progress)
+    return train([beam], name, progress=progress, count=count)

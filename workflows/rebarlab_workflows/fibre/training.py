@@ -15,8 +15,9 @@ from rebarlab_analysis.fibre import scoring, training
 from rebarlab_analysis.fibre.model import DEFAULT, Model
 from rebarlab_analysis.model_file import ModelFile, load_model
 from rebarlab_workflows.fibre import simulation
+from rebarlab_workflows.fibre.own_model import OWN_BEAMS
 
-OWN_BEAMS, GENERAL_BEAMS, SCORED_BEAMS = 800, 4000, 300
+GENERAL_BEAMS, SCORED_BEAMS = 4000, 300
 TRAINING_SEED, SCORING_SEED = 1, 2
 HIGHEST_FIBRE_SHARE = 0.35
 

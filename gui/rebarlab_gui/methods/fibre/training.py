@@ -14,12 +14,12 @@ from rebarlab_gui.methods.fibre.form import summary
 from rebarlab_gui.model_dialog import ModelDialog
 from rebarlab_gui.session import Session
 from rebarlab_gui.widgets import label
-from rebarlab_workflows.fibre.own_model import train_for_beam
+from rebarlab_workflows.fibre.own_model import OWN_BEAMS, train_for_beam
 from rebarlab_workflows.models import keep_model
 
 ADVICE = (
-    "This simulates 800 castings of the beam under its own loads, and learns its rebar strain from their "
-    "surface strain. It takes under a minute. The scores are on simulated beams too."
+    f"This simulates {OWN_BEAMS} castings of the beam under its own loads, and learns its rebar strain from "
+    "their surface strain. It takes under a minute. The scores are on simulated beams too."
 )
 
 
@@ -43,7 +43,7 @@ class TrainingDialog(ModelDialog):
     def training(self, name: str) -> Callable[..., ModelFile]:
         beam = self._beam()
         self._trained_for = beam.name
-        return partial(train_for_beam, beam, name)
+        return partial(train_for_beam, beam, name, OWN_BEAMS)
 
     def put_in_use(self, client: Client, model: ModelFile) -> None:
         if (beam := client.subject(self._trained_for)) is not None:
