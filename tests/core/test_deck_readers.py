@@ -123,6 +123,13 @@ def test_a_dji_file_gives_its_counts(tmp_path, shape):
     assert (read(tmp_path / "a.jpg").scans[0]["counts"] == counts).all()
 
 
+def test_a_flir_file_that_has_lost_a_middle_segment_is_refused(shared_data, tmp_path):
+    path, content = copied(shared_data, "thermal/flir_jpeg/10 - IR_Fussbodenheizung.jpg", tmp_path)
+    path.write_bytes(content.replace(b"FLIR\0\1\1", b"LOST\0\1\1"))
+    with pytest.raises(InputError, match="is missing"):
+        read(path)
+
+
 def test_a_dzt_that_is_cut_between_traces_is_known_by_its_dzx(shared_data, tmp_path):
     path, content = copied(shared_data, "gpr/gssi/test_gssi.DZT", tmp_path)
     path.write_bytes(content[: 2**20])

@@ -73,7 +73,7 @@ def after_skips(deck: Deck, placed: Placed) -> list[str]:
     return [
         scan.info.label
         for (before, _), (number, scan) in itertools.pairwise(numbered)
-        if number > before + 1 and deck.line_of(scan.info) is None and _own_places(deck, scan) is None
+        if number > before + 1 and _stated_place(deck, scan) is None and _own_places(deck, scan) is None
     ]
 
 
@@ -84,23 +84,37 @@ def side_by_side(deck: Deck, number: int, length_mm: float) -> Line:
     return Line("", length_mm * is_back, y_mm, 180.0 * is_back)
 
 
+def _stated_place(deck: Deck, scan: Scan) -> Line | None:
+    return line if (line := deck.line_of(scan.info)) and line.has_place else None
+
+
+def _numbers(deck: Deck, lines: Sequence[Scan]) -> dict[str, int]:
+    """Each line's turn in the spacing, by its id. A file takes one turn, unless it crosses the others.
+
+    A file's channels may lie side by side or on one another, so the spacing places no two of them.
+    """
+    files: dict[str, list[Scan]] = {}
+    for scan in lines:
+        line = _stated_place(deck, scan)
+        if line is None or abs(np.cos(np.radians(line.heading_deg or 0))) > 0.75:
+            file, is_channel, _ = scan.info.label.partition(" channel ")
+            files.setdefault(file if is_channel else scan.info.id, []).extend([scan] * (line is None))
+    return {own[0].info.id: number for number, own in enumerate(files.values()) if len(own) == 1}
+
+
 def place(deck: Deck, scans: Sequence[Scan]) -> Placed:
     placed = Placed([], [], {})
     lines = sorted(filter(is_radar, scans), key=lambda scan: name_order(scan.info))
-    for number, scan in enumerate(lines):
+    numbers = _numbers(deck, lines) if deck.line_spacing_mm or len(scans) == 1 else {}
+    for scan in lines:
         along_mm = positions_mm(scan, stated_length_mm(deck, scan.info))
-        line, xy_mm = deck.line_of(scan.info), _own_places(deck, scan)
-        if (
-            line is None
-            and xy_mm is None
-            and along_mm is not None
-            and (deck.line_spacing_mm or len(scans) == 1)
-        ):
-            line = side_by_side(deck, number, float(along_mm[-1]))
+        line, xy_mm = _stated_place(deck, scan), _own_places(deck, scan)
+        if scan.info.id in numbers and xy_mm is None and along_mm is not None:
+            line = side_by_side(deck, numbers[scan.info.id], float(along_mm[-1]))
         if line is not None and along_mm is not None:
-            heading = np.radians(line.heading_deg)
+            heading = np.radians(line.heading_deg or 0)
             xy_mm = np.outer(along_mm, (np.cos(heading), np.sin(heading))).round(3)
-            xy_mm += (line.x_mm, line.y_mm)
+            xy_mm += (line.x_mm or 0, line.y_mm or 0)
         if xy_mm is None or along_mm is None:
             placed.left_out[scan.info.id] = "it has no place" if along_mm is not None else "it has no length"
         else:

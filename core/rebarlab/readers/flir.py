@@ -20,6 +20,8 @@ def temperatures(segments: Sequence[bytes]) -> tuple[Array, str, dict[str, float
     Raises ValueError or struct.error where they are damaged.
     """
     parts = {segment[6]: segment[8:] for segment in segments if len(segment) > 8}
+    if len(parts) != max(parts, default=0) - min(parts, default=0) + 1:
+        raise ValueError("a part of its radiometric data is missing")
     records = _records(b"".join(parts[number] for number in sorted(parts)))
     if not {RAW_DATA, CAMERA_INFO} <= records.keys():
         raise ValueError("it lacks the counts or their calibration")

@@ -14,14 +14,11 @@ from rebarlab.scan import Scan, Setting
 KINDS = "Sensors & Software DT1"
 SIDECARS = (".hd",)
 MM_PER_UNIT = {
-    "m": 1000.0,
-    "metres": 1000.0,
-    "meters": 1000.0,
+    **dict.fromkeys(("m", "metre", "metres", "meter", "meters"), 1000.0),
+    **dict.fromkeys(("ft", "foot", "feet"), 304.8),
+    **dict.fromkeys(("in", "inch", "inches"), 25.4),
     "cm": 10.0,
     "mm": 1.0,
-    "ft": 304.8,
-    "feet": 304.8,
-    "in": 25.4,
 }
 POSITION, SAMPLE_COUNT, SAMPLE_BYTES = 1, 2, 5  # among the 32 numbers before each trace
 

@@ -90,7 +90,7 @@ def _check_tiff(path: Path, image: Any) -> None:
     if tags.prefix == b"MM" and image.mode in ("F", "I") and tags.get(COMPRESSION, 1) != 1:
         raise InputError(f"{path} is big-endian and compressed: export it with no compression")
     if len(image.getbands()) > 1 and max(tags.get(BITS, (8,))) > 8:
-        raise ColourImageError(f"{path} has several bands of 16 bits: export one band of temperatures")
+        raise InputError(f"{path} has several bands of 16 bits: export one band of temperatures")
     if image.is_animated:
         with Image.open(path) as other, suppress(SyntaxError, EOFError):  # a mask's page has no mode
             other.seek(1)

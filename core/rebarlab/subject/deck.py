@@ -23,13 +23,20 @@ Fit = Literal["similarity", "homography"]
 
 
 class Line(Record, frozen=True):
-    """A radar line's start, and its heading from +X towards +Y. `length_mm` overrules the survey wheel."""
+    """A radar line's start, and its heading from +X towards +Y. `length_mm` overrules the survey wheel.
+
+    Once one of the three is given, the others are 0. With none, the line's GPS or the spacing places it.
+    """
 
     file: str
-    x_mm: Coordinate = 0.0
-    y_mm: Coordinate = 0.0
-    heading_deg: Degrees = 0.0
+    x_mm: Coordinate | None = None
+    y_mm: Coordinate | None = None
+    heading_deg: Degrees | None = None
     length_mm: Length | None = None
+
+    @property
+    def has_place(self) -> bool:
+        return (self.x_mm, self.y_mm, self.heading_deg) != (None, None, None)
 
 
 class ControlPoint(Record, frozen=True):

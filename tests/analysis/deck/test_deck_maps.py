@@ -122,7 +122,7 @@ def test_an_image_with_a_mistyped_point_stays_off_the_map(simulated):
 
 
 def test_lines_placed_miles_apart_are_refused(simulated):
-    lines = (Line("LINE001.DZT"), Line("LINE002.DZT", 4e6, 4e6))
+    lines = (Line("LINE001.DZT", 0, 0), Line("LINE002.DZT", 4e6, 4e6))
     assert "limit of 150,000 cells" in result_with(simulated.archive, lines=lines).flags[0].advice
 
 
@@ -180,6 +180,16 @@ def test_control_points_recover_a_known_view(fit, matrix):
 def test_points_in_a_row_give_no_homography():
     with pytest.raises(InputError, match="no three in a line"):
         align([ControlPoint(n, 2 * n, 10 * n, 0) for n in range(5)], "homography")
+
+
+def test_the_spacing_places_lines_of_stated_length_and_skips_crossing_ones_and_channels():
+    labels = "ACROSS", "L1", "L2", "L3", "L4 channel 1", "L4 channel 2", "L5"
+    scans = [radar_scan(label, np.full((2, 8), n, "i2"), 0.1, {}) for n, label in enumerate(labels)]
+    places = {"ACROSS": {"x_mm": 500, "heading_deg": 90}, "L2": {"y_mm": 310}}
+    lines = tuple(Line(label, length_mm=1000, **places.get(label, {})) for label in labels)
+    placed = place(Deck(name="D", lines=lines, line_spacing_mm=300), scans)
+    starts = {track.scan.info.label: tuple(track.xy_mm[0]) for track in placed.tracks}
+    assert starts == {"ACROSS": (500, 0), "L1": (0, 0), "L2": (0, 310), "L3": (0, 600), "L5": (0, 1200)}
 
 
 def test_gps_fixes_place_a_line():

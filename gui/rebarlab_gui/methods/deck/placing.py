@@ -153,9 +153,9 @@ class PlacingDialog(QDialog):
         lines = [
             Line(
                 self._key(scan.info),
-                1000 * (x_m or 0),
-                1000 * (y_m or 0),
-                heading or 0.0,
+                x_m and 1000 * x_m,
+                y_m and 1000 * y_m,
+                heading,
                 length_m and 1000 * length_m,
             )
             for scan, (x_m, y_m, heading, length_m) in zip(self._lines, self.line_table.rows, strict=True)
@@ -211,4 +211,5 @@ class PlacingDialog(QDialog):
 def _row(line: Line | None) -> Row:
     if line is None:
         return [None] * 4
-    return [line.x_mm / 1000, line.y_mm / 1000, line.heading_deg, line.length_mm and line.length_mm / 1000]
+    x_m, y_m, length_m = (mm and mm / 1000 for mm in (line.x_mm, line.y_mm, line.length_mm))
+    return [x_m, y_m, line.heading_deg, length_m]

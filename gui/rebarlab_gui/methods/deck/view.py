@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QComboBox, QHBoxLayout, QMenu, QVBoxLayout
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QMenu, QProgressBar, QVBoxLayout
 
 from rebarlab.methods.deck import is_radar
 from rebarlab.result import Result
@@ -54,6 +54,7 @@ class DeckView(ScanView):
             self.save_menu.addAction(title).triggered.connect(partial(self._save, title))
         self.save_button.setMenu(self.save_menu)
         self.layers.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.busy = QProgressBar(minimum=0, maximum=0, textVisible=False)
         row, column = QHBoxLayout(), QVBoxLayout(self)
         row.addWidget(self.steps_button)
         row.addStretch(1)
@@ -64,6 +65,7 @@ class DeckView(ScanView):
         column.addWidget(self.scan_plot, 1)
         column.addWidget(self.map_plot, 1)
         column.addWidget(self.note)
+        column.addWidget(self.busy)
         self.layers.activated.connect(self._draw_map)
         self._ready.connect(self._show_picture)
         self._told.connect(self._tell)
@@ -95,6 +97,7 @@ class DeckView(ScanView):
             widget.setVisible(bool(names))
         missing = "There is no map until the scans have places." if overall else "The deck is being analysed…"
         self._tell("" if names else missing)
+        self.busy.setVisible(overall is None and self.parent() is not None)
         self._draw_scan()
         self._draw_map()
 
