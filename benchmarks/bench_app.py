@@ -1,5 +1,6 @@
 """The real window, off screen: how soon a point is drawn, its stalls, and a campaign of 10,000 scans."""
 
+import gc
 import os
 import subprocess
 import tempfile
@@ -39,6 +40,7 @@ class Watch(QObject):
 
     def __init__(self) -> None:
         super().__init__()
+        gc.freeze()  # as `run_app` does
         self.painted: list[tuple[float, int]] = []
         self.points_shown = lambda: 0
 

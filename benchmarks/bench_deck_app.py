@@ -22,6 +22,7 @@ def work_on(window, folder, targets):
     session, watch, views = window.session, Watch(), window.plot_panel.views
 
     def timed(title, action, until):
+        assert not until(), f"{title} has nothing to do"
         started_s, done_s = time.monotonic(), []
         QTimer.singleShot(10, action)
 
@@ -53,8 +54,8 @@ def work_on(window, folder, targets):
     watch.longest_stall_ms(lambda: session.bench)
     QFileDialog.getOpenFileNames = lambda *_: ([str(folder / "deck.toml")], "")
     timed("From the import to the map", window.menus.actions["Import…"].trigger, is_mapped)
-    timed("Opening the mosaic", open_scan("mosaic.tif"), draws("Row"))
     timed("Opening a line", open_scan("LINE005.DZT"), draws("Time (ns)"))
+    timed("Opening the mosaic", open_scan("mosaic.tif"), draws("Row"))
     timed("Place scans", lambda: PlacingDialog(session, window).show(), is_placed)
 
 

@@ -3,7 +3,6 @@
 The large file is 0.5 GB, or 2 GB with `--full`. Memory does not depend on its size.
 """
 
-import importlib.util
 import os
 import shutil
 import subprocess
@@ -12,19 +11,26 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+from fosanalysis.protocols import ODiSI6100TSVFile
+
 from benchmarks.targets import Targets, require_shared_data
 from rebarlab.launch import REBARLAB_COMMAND
 from rebarlab.readers import read
 from rebarlab_sim.fibre.paper import paper_beam
 
+ROUNDS = 7
 
-def best_cpu_s(work):
-    times_s = []
-    for _ in range(4):
-        started = time.process_time()
-        work()
-        times_s.append(time.process_time() - started)
-    return min(times_s)
+
+def cpu_s(work):
+    started = time.process_time()
+    work()
+    return time.process_time() - started
+
+
+def best_cpu_s(*works):
+    """They take turns, so that a slow spell of the machine meets them all."""
+    return np.min([[cpu_s(work) for work in works] for _ in range(ROUNDS)], axis=0)
 
 
 def peak_mb(*arguments):
@@ -43,9 +49,9 @@ def large_file(targets, source, folder):
             file.writelines(lines[-200:])
     del lines
     for verb, more in (("import", ("-o", folder / "set.h5")), ("analyze", ("--json",))):
-        memory_mb, cpu_s = peak_mb(verb, path, *more)
+        memory_mb, taken_s = peak_mb(verb, path, *more)
         targets.report(
-            f"{verb} {size / 1e9:g} GB ({cpu_s:.0f} s of CPU): peak memory", memory_mb, "MB", at_most=500
+            f"{verb} {size / 1e9:g} GB ({taken_s:.0f} s of CPU): peak memory", memory_mb, "MB", at_most=500
         )
 
 
@@ -54,16 +60,12 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         large_file(targets, source, Path(name))  # first, since a child's peak memory counts its parent's
         alone = Path(shutil.copy(source, name))
-        ours_s = best_cpu_s(lambda: read(alone))
+        ours_s, joined_s, peer_s = best_cpu_s(
+            lambda: read(alone), lambda: read(source), lambda: ODiSI6100TSVFile(str(alone)).get_data()
+        )
         targets.report("ODiSI file, 200 x 25,781: CPU", 1e3 * ours_s, "ms")
-        targets.report("the same with its load record joined", 1e3 * best_cpu_s(lambda: read(source)), "ms")
-        if importlib.util.find_spec("fosanalysis"):
-            from fosanalysis.protocols import ODiSI6100TSVFile
-
-            peer_s = best_cpu_s(lambda: ODiSI6100TSVFile(str(alone)).get_data())
-            targets.report(
-                f"speed over fosanalysis's ({1e3 * peer_s:.0f} ms)", peer_s / ours_s, "x", at_least=3
-            )
+        targets.report("the same with its load record joined", 1e3 * joined_s, "ms")
+        targets.report(f"speed over fosanalysis's ({1e3 * peer_s:.0f} ms)", peer_s / ours_s, "x", at_least=3)
     from rebarlab_workflows.fibre.training import train
 
     started = time.process_time()
