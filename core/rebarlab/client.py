@@ -181,7 +181,8 @@ class Client:
 
     def add_scan(self, scan: Scan) -> bool:
         command = messages.AddScan(scan.info, scan.setup)
-        return bool(self._connection.request(command, bool, scan.points.tobytes())[0])
+        frame = scan.points.ravel().view("u1").data  # `tobytes` would stall the app's other threads
+        return bool(self._connection.request(command, bool, frame)[0])
 
     def add_result(self, result: Result) -> None:
         self._ask(messages.AddResult(result))

@@ -54,7 +54,9 @@ class Connection:
         command_endpoint, self._event_endpoint = (f"tcp://{host}:{port}" for port in ports)
         self._commands = self._connect(zmq.DEALER, command_endpoint)
 
-    def request(self, command: Command, reply_type: Any, frame: bytes = b"") -> tuple[Any, bytes]:
+    def request(
+        self, command: Command, reply_type: Any, frame: bytes | memoryview = b""
+    ) -> tuple[Any, bytes]:
         """The decoded reply, and the raw frame that came with it."""
         if len(frame) > MAX_MESSAGE_BYTES:
             raise RefusedError(f"a scan of more than {MAX_MESSAGE_BYTES // 2**20} MB cannot be sent at once")

@@ -103,8 +103,8 @@ def add_plot(
     canvas: pyqtgraph.GraphicsLayoutWidget, row: int, left: str, bottom: str = ""
 ) -> pyqtgraph.PlotItem:
     """Axis titles end with the metric unit of the data: `Position (mm)`."""
-    plot = canvas.addPlot(row=row, col=0, axisItems={side: UnitAxis(side) for side in ("left", "bottom")})
-    plot.setMenuEnabled(False)
+    axes = {side: UnitAxis(side) for side in ("left", "bottom")}
+    plot = canvas.addPlot(row=row, col=0, axisItems=axes, enableMenu=False)
     plot.showGrid(x=True, y=True, alpha=0.12)
     plot.setLabel("left", left)
     plot.getAxis("left").setWidth(AXIS_WIDTH_PX)

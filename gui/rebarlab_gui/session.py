@@ -192,23 +192,23 @@ class Session(QObject):
             return
         previous, self.scan = self.scan, scan
         if previous is None or previous.info.id != scan.info.id:
-            self._fetch_earlier(scan.info, [*self.earlier, *filter(None, [previous])])
+            self._fetch_earlier(scan, [*self.earlier, *filter(None, [previous])])
         self.scan_shown.emit()
         if previous is None or (previous.info.id, previous.info.state) != (scan.info.id, scan.info.state):
             self._wanted_results = None
         self._show_results()
 
-    def _fetch_earlier(self, shown: ScanInfo, at_hand: list[Scan]) -> None:
+    def _fetch_earlier(self, scan: Scan, at_hand: list[Scan]) -> None:
+        shown, most_points = scan.info, MAX_EARLIER_BYTES // scan.points.itemsize
         before = itertools.takewhile(lambda info: info.id != shown.id, self.catalogue.scans_of(shown.subject))
         repeats = [i for i in before if i.counts and (i.method, i.origin) == (shown.method, shown.origin)]
-        wanted, known = repeats[-MAX_EARLIER:], {scan.info: scan for scan in at_hand}
+        wanted = [info for info in repeats[-MAX_EARLIER:] if info.points <= most_points]
+        known = {one.info: one for one in at_hand}
         self.earlier = []
 
         def read(client: Client) -> list[Scan]:
             is_wanted = shown.id == self.wanted_scan
-            return [
-                known.get(i) or read_for_display(client, i, MAX_EARLIER_BYTES) for i in wanted if is_wanted
-            ]
+            return [known.get(info) or client.scan(info) for info in wanted if is_wanted]
 
         def show(scans: list[Scan]) -> None:
             if self.scan is not None and self.scan.info.id == shown.id:

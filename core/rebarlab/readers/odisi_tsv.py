@@ -21,7 +21,7 @@ from rebarlab.scan import Instrument, Setting
 KINDS = "Luna ODiSI TSV exports"
 MAX_LINE_BYTES = 32 * 2**20
 MAX_HEADER_LINES = 200
-_PARSED_AT_ONCE_BYTES = 2**21
+_PARSED_AT_ONCE_BYTES = 2**23
 
 Line = tuple[int, bytes]
 

@@ -41,6 +41,7 @@ class DeckView(ScanView):
         self._result: Result | None = None
         self._overall: Result | None = None
         self._wanted: object = None
+        self._drawn_map: object = None
         self._thread = ThreadPoolExecutor(1)
         self.scan_plot, self.map_plot, self.layers = ImagePlot(), ImagePlot(), QComboBox()
         self.steps_button, self.save_button, self.note = (
@@ -105,8 +106,10 @@ class DeckView(ScanView):
         show_text(self.note, text)
 
     def _draw_map(self) -> None:
-        if self._overall is not None and self.layers.count():
-            self.map_plot.show_map(self._overall, self.layers.currentText())
+        layer = self.layers.currentText()
+        if self._overall is not None and layer and self._drawn_map != (self._overall.id, layer):
+            self._drawn_map = self._overall.id, layer
+            self.map_plot.show_map(self._overall, layer)
 
     def _draw_scan(self) -> None:
         if (scan := self._scan) is None:
