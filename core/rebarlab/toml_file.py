@@ -1,11 +1,15 @@
 """TOML files that users write, checked against typed structs."""
 
 import tomllib
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec import inspect
 
 from rebarlab.errors import InputError, require_known_format
 
@@ -19,7 +23,7 @@ def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MB for such a file")
     try:
-        document = tomllib.loads(path.read_text("utf-8-sig"))
+        document = _in_lower_case(tomllib.loads(path.read_text("utf-8-sig")), path)
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not in UTF-8, as TOML must be: save it with that encoding") from error
     except tomllib.TOMLDecodeError as error:
@@ -28,15 +32,52 @@ def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
     return document
 
 
+def _in_lower_case(value: Any, source: object) -> Any:
+    """With the keys of its tables as the fields spell them, at every depth."""
+    if isinstance(value, list):
+        return [_in_lower_case(item, source) for item in value]
+    if not isinstance(value, dict):
+        return value
+    for key, count in Counter(map(str.lower, value)).items():
+        if count > 1:
+            raise InputError(f"{source}: {key} is given twice, in different letter cases")
+    return {key.lower(): _in_lower_case(item, source) for key, item in value.items()}
+
+
 def checked(document: object, kind: Any, source: object) -> Any:
     """Convert to `kind`, or raise an error that names `source` and the field."""
-    try:
+    with suppress(msgspec.ValidationError):
         return msgspec.convert(document, kind)
+    try:
+        return msgspec.convert(_respelt(document, inspect.type_info(kind)), kind)
     except msgspec.ValidationError as error:
         problem, _, field = str(error).partition(" - at `$.")
         problem = problem.replace("Object contains unknown", "unknown").replace("Object missing", "missing")
         where = f"{source}: {field.rstrip('`')}" if field else source
         raise InputError(f"{where}: {problem[:1].lower()}{problem[1:]}") from error
+
+
+def _respelt(value: object, kind: inspect.Type) -> object:
+    """`value`, with its choices in the letter case that `kind` gives them."""
+    match kind, value:
+        case inspect.Metadata(), _:
+            return _respelt(value, kind.type)
+        case inspect.UnionType(), _:
+            return reduce(_respelt, kind.types, value)
+        case inspect.LiteralType(), str():
+            return _spelling(value, kind.values)
+        case inspect.EnumType(), str():
+            return _spelling(value, (member.value for member in kind.cls))
+        case inspect.ListType() | inspect.VarTupleType(), list() | tuple():
+            return [_respelt(item, kind.item_type) for item in value]
+        case inspect.StructType(), dict():
+            types = {field.encode_name: field.type for field in kind.fields}
+            return {key: _respelt(item, types[key]) if key in types else item for key, item in value.items()}
+    return value
+
+
+def _spelling(typed: str, choices: Iterable[object]) -> str:
+    return next((str(one) for one in choices if str(one).casefold() == typed.casefold()), typed)
 
 
 def changed(record: msgspec.Struct, changes: Mapping[str, object], source: object) -> Any:

@@ -13,7 +13,8 @@ from rebarlab.methods import mfl
 from rebarlab.protocols import load_protocol, make_plan
 from rebarlab.scan import Origin
 from rebarlab.steps import Measure, Move, ReadField
-from rebarlab.subject import Pour, Sensor, Specimen
+from rebarlab.subject import Location, Pour, Sensor, Specimen
+from rebarlab.toml_file import changed
 from tests.benches import protocol
 
 PLACEMENT = Placement(-150, -50, -10, -40, (KeepOut("clamp", (-40, -20), (-60, -40), -20),))
@@ -124,3 +125,14 @@ def test_a_file_saved_by_notepad_changes_only_what_it_states(tmp_path):
     path = tmp_path / "slow.toml"
     path.write_bytes('kind = "mfl-step"\r\ndwell_s = 2  # längere Zeit\r\n'.encode("utf-8-sig"))
     assert load_protocol(path) == structs.replace(protocol(), name="slow", dwell_s=2)
+
+
+def test_a_typed_file_may_use_any_letter_case_but_name_no_field_twice(tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_text('Kind = "Fibre-Load"\nLoad_From = "Load cell"\nlast_load_kN = 30')
+    assert (load_protocol(path).load_from, load_protocol(path).last_load_kn) == ("load cell", 30)
+    sensors = [{"channel": 2, "location": "CYLINDER"}]
+    assert changed(Pour(name="Deck A"), {"sensors": sensors}, "").sensors[0].location is Location.CYLINDER
+    path.write_text('kind = "fibre-load"\nlast_load_kN = 30\nlast_load_kn = 40')
+    with pytest.raises(InputError, match="last_load_kn is given twice"):
+        load_protocol(path)

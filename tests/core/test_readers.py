@@ -91,6 +91,16 @@ def test_an_ambiguous_table_gets_a_message_that_names_the_cause(tmp_path, text, 
         read_columns(tmp_path / "t.csv", "a", "b").numbers("b")
 
 
+def test_a_cell_may_repeat_its_columns_unit_but_not_state_another(tmp_path):
+    (tmp_path / "t.csv").write_text(
+        "cover (mm);field_uT;gap_mm\n-;-;-\n42,5 mm;3 µT;2 in\n40MM;4;1\n", "utf-8"
+    )
+    table = read_columns(tmp_path / "t.csv", "cover_mm", "field_ut")
+    assert (table.numbers("cover_mm").tolist(), table.numbers("field_ut").tolist()) == ([42.5, 40], [3, 4])
+    with pytest.raises(InputError, match="line 3: gap_mm holds '2 in'"):
+        table.numbers("gap_mm")
+
+
 def test_a_unit_is_never_guessed(tmp_path):
     (tmp_path / "a.csv").write_text(text_of([["x_mm", *(title[:3] for title in TITLES[1:])], *cells()]))
     with pytest.raises(InputError, match="bx1 with its unit"):

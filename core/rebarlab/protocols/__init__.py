@@ -34,7 +34,7 @@ def load_protocol(name_or_path: str | Path) -> Protocol:
     if not path.is_file():
         raise InputError(f"{path} is neither a file nor a built-in protocol ({', '.join(BUILT_IN)})")
     document = read_toml(path, FORMAT)
-    kind = str(document.get("kind"))
+    kind = document["kind"] = str(document.get("kind")).lower()
     if kind not in BUILT_IN:
         raise InputError(f"{path}: kind: must be one of {', '.join(BUILT_IN)}")
     defaults = read_toml(BUILT_IN[kind], FORMAT) | {"name": path.stem}

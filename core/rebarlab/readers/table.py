@@ -34,29 +34,8 @@ _PROVES_MARK = {
 }
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., ']\d{3})+")
 
-_UNITS = frozenset(
-    {
-        "mm",
-        "cm",
-        "m",
-        "in",
-        "ft",
-        "ut",
-        "nt",
-        "mt",
-        "t",
-        "mg",
-        "g",
-        "gauss",
-        "mpa",
-        "psi",
-        "kn",
-        "c",
-        "f",
-        "h",
-        "s",
-    }
-)
+_UNITS = {"mm", "cm", "m", "in", "ft", "h", "s", "c", "f"}
+_UNITS |= {"ut", "nt", "mt", "t", "mg", "g", "gauss", "mpa", "psi", "kn", "n", "kip", "lbf"}
 
 _SPELT_OUT = {"inch": "in", "inches": "in", "feet": "ft"} | {
     f"{prefix}{word}": f"{prefix[:1]}m" for prefix in ("milli", "centi", "") for word in ("metres", "meters")
@@ -146,9 +125,9 @@ class Table:
             {
                 mark
                 for mark, proof in _PROVES_MARK.items()
-                if any(proof.fullmatch(cell.lower()) for cell in cells)
+                if any(proof.fullmatch(_without_unit(cell.lower(), column)) for cell in cells)
             }
-            for cells in zip(*self._rows, strict=False)
+            for column, cells in zip(self.columns, zip(*self._rows, strict=False), strict=False)
         ]
 
     def _decimal_mark(self, column: str, text: str) -> str | None:
@@ -167,6 +146,7 @@ class Table:
         text = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("’", "'").lower()
         if text in MISSING:
             return math.nan
+        text = _without_unit(text, column)
         # Spreadsheets that put commas between columns never use them for decimals.
         mark = self._decimal_mark(column, text) or (
             "." if self._separator == "," and "," not in text else None
@@ -187,6 +167,12 @@ class Table:
         if not math.isfinite(value) or "_" in text:
             raise self.error(row, column, f"holds {cell!r}, which is not a number like the others")
         return value
+
+
+def _without_unit(text: str, column: str) -> str:
+    """`42.5 mm` under `cover_mm` is 42.5. Any other unit stays, and makes the cell no number."""
+    found = re.fullmatch(r"(.*\d)\s*([^\W\d_]+)", text) if text[-1:].isalpha() else None
+    return found[1] if found and column.endswith(f"_{column_key(found[2])}") else text
 
 
 def read_table(path: Path, is_header: Callable[[Sequence[str]], bool], expected: str) -> Table:
@@ -215,7 +201,7 @@ def read_table(path: Path, is_header: Callable[[Sequence[str]], bool], expected:
 def _with_units(keys: Sequence[str], cells: Sequence[str]) -> list[str] | None:
     """The keys with their units, if the row under the titles holds units and nothing else."""
     units = [column_key(cell) for cell in cells] + [""] * (len(keys) - len(cells))
-    if not any(units) or not _UNITS.issuperset(filter(None, units)):
+    if not any(map(str.strip, cells)) or not _UNITS.issuperset(filter(None, units)):
         return None
     pairs = zip(keys, units, strict=False)
     return [key if not unit or key.endswith(f"_{unit}") else f"{key}_{unit}" for key, unit in pairs]
