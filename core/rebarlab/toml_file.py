@@ -23,7 +23,7 @@ def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MB for such a file")
     try:
-        document = _in_lower_case(tomllib.loads(path.read_text("utf-8-sig")), path)
+        document: dict[str, Any] = _in_lower_case(tomllib.loads(path.read_text("utf-8-sig")), path)
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not in UTF-8, as TOML must be: save it with that encoding") from error
     except tomllib.TOMLDecodeError as error:
