@@ -1,10 +1,12 @@
+import numpy as np
 import pytest
 
 from rebarlab.archive import Archive
+from rebarlab.subject import Specimen
 from rebarlab_analysis.mfl.analyzer import load
 from rebarlab_analysis.mfl.calibration import calibrate
 from rebarlab_sim.mfl.scans import simulate_scan
-from rebarlab_sim.mfl.specimens import reference_specimens
+from rebarlab_sim.mfl.specimens import BAR_TYPES, reference_specimens
 
 
 @pytest.fixture(scope="session")
@@ -22,3 +24,13 @@ def mfl_model(mfl_references):
 @pytest.fixture(scope="session")
 def mfl_analyzer(mfl_model):
     return load(mfl_model)
+
+
+@pytest.fixture(scope="session")
+def new_scans():
+    covers_mm = np.random.default_rng(5).uniform(20, 60, 60).tolist()
+    specimens = [
+        Specimen(name=f"T{n}", cover_mm=mm, diameter_mm=BAR_TYPES[n % 4][0], steel_class=BAR_TYPES[n % 4][1])
+        for n, mm in enumerate(covers_mm)
+    ]
+    return [(specimen, simulate_scan(specimen, seed=0)) for specimen in specimens]

@@ -17,61 +17,22 @@ from rebarlab_analysis.mfl.analyzer import load
 from rebarlab_analysis.mfl.calibration import calibrate
 from rebarlab_sim.mfl.head import SensorHead
 from rebarlab_sim.mfl.mounting import mount
-from rebarlab_sim.mfl.scans import simulate_scan
-from rebarlab_sim.mfl.specimens import BAR_TYPES, Block, block_for
-
-SPECIMEN = Specimen(name="S1", cover_mm=33.0, diameter_mm=12.0, steel_class="A-IIIN")
-KEYS = ["cover_mm", "diameter_mm", "steel_class"]
-(BAR,) = block_for(SPECIMEN).bars
-
-
-def scan_of(specimen=SPECIMEN, seed=0, **how):
-    return simulate_scan(specimen, seed=seed, **how)
-
-
-def assess(analyzer, scan, subject=SPECIMEN):
-    return analyzer.assess_scans(subject, [scan], [scan])[0]
-
-
-def assess_all(analyzer, scans):
-    return analyzer.assess_subject(SPECIMEN, scans, analyzer.assess_scans(SPECIMEN, scans, scans))
-
-
-def codes(result):
-    return [flag.code for flag in result.flags]
-
-
-def cover(result):
-    return result.values["cover_mm"]
-
-
-def width(result):
-    return cover(result).high - cover(result).low
-
-
-def is_withheld(result):
-    return list(result.values) == KEYS and all(v.value is None and v.note for v in result.values.values())
-
-
-def restated(scan, standoff_mm=None, origin=Origin.IMPORTED):
-    conditions = {} if standoff_mm is None else {mfl.STANDOFF: standoff_mm}
-    instruments = {} if origin == Origin.IMPORTED else scan.setup.instruments
-    setup = structs.replace(scan.setup, conditions=conditions, instruments=instruments)
-    return structs.replace(scan, info=structs.replace(scan.info, origin=origin), setup=setup)
-
-
-def analyzer_for(references, scans):
-    return load(calibrate(Archive(references.subjects, list(scans)), name="other"))
-
-
-@pytest.fixture(scope="module")
-def new_scans():
-    covers_mm = np.random.default_rng(5).uniform(20, 60, 60).tolist()
-    specimens = [
-        Specimen(name=f"T{n}", cover_mm=mm, diameter_mm=BAR_TYPES[n % 4][0], steel_class=BAR_TYPES[n % 4][1])
-        for n, mm in enumerate(covers_mm)
-    ]
-    return [(specimen, scan_of(specimen)) for specimen in specimens]
+from rebarlab_sim.mfl.specimens import Block, block_for
+from tests.analysis.mfl.scans import (
+    BAR,
+    KEYS,
+    SPECIMEN,
+    analyzer_for,
+    assess,
+    assess_all,
+    codes,
+    cover,
+    dead_layer,
+    is_withheld,
+    restated,
+    scan_of,
+    width,
+)
 
 
 @pytest.mark.parametrize("names", [None, ("R01", "R07", "R10", "R11", "R14", "R20")], ids=["twenty", "six"])
@@ -156,12 +117,6 @@ def test_spikes_and_a_few_gaps_hardly_move_the_cover(mfl_analyzer):
     result = assess(mfl_analyzer, scan)
     assert codes(result) == ["missing_samples"]
     assert cover(result).value == pytest.approx(cover(assess(mfl_analyzer, scan_of())).value, abs=0.15)
-
-
-def dead_layer():
-    scan = scan_of()
-    scan.points["field"][:, 1] = np.nan
-    return scan
 
 
 def with_cover(cover_mm):
@@ -292,82 +247,6 @@ def test_a_bad_repeat_is_left_out_and_one_that_disagrees_is_flagged(mfl_analyzer
     too_shallow = assess_all(mfl_analyzer, [scan_of(with_cover(15.0)), scan_of()])
     assert "repeats_disagree" in codes(too_shallow)
     assert is_withheld(too_shallow)
-
-
-def beside(specimen, *apart_mm):
-    (bar,) = block_for(specimen).bars
-    return Block((bar, *(structs.replace(bar, x_mm=bar.x_mm + mm) for mm in apart_mm)))
-
-
-@pytest.mark.parametrize("apart_mm", [(150,), (-180,), (-200, 200)])
-def test_bars_beside_it_are_allowed_for(mfl_analyzer, new_scans, apart_mm):
-    pairs = [
-        (one, assess(mfl_analyzer, scan_of(one, block=beside(one, *apart_mm)))) for one, _ in new_scans[:12]
-    ]
-    assert sum(cover(r).low <= one.cover_mm <= cover(r).high for one, r in pairs if cover(r).value) >= 10
-    assert sum("second_bar" in codes(r) for _, r in pairs) >= 6
-
-
-def test_two_tied_bars_that_pass_for_one_and_a_far_one_do_not_pass_with_too_little_cover(mfl_analyzer):
-    too_deep = 0
-    for cover_mm in range(38, 52):
-        values = {"cover_mm": float(cover_mm), "diameter_mm": 10.0, "steel_class": "A-I"}
-        specimen = Specimen(name=f"W{cover_mm}", least_cover_mm=cover_mm + 0.1, **values)
-        result = assess(mfl_analyzer, scan_of(specimen, block=beside(specimen, 15)), specimen)
-        assert result.verdict.outcome != "pass"
-        too_deep += (cover(result).low or 0) > specimen.least_cover_mm
-    assert too_deep
-
-
-def test_a_look_alike_that_is_likelier_than_a_tenth_leaves_nothing_certain(mfl_analyzer):
-    held = 0
-    for cover_mm in range(22, 42, 2):
-        specimen = Specimen(name=f"L{cover_mm}", cover_mm=cover_mm, diameter_mm=8.0, steel_class="A-IIIN")
-        result = assess(mfl_analyzer, scan_of(specimen), specimen)
-        chances = {row[0]: row[2] for row in result.tables[1].rows}
-        if chances.get("8 mm, other steel", 0) > 10 and not result.flags:
-            held += 1
-            assert 8 in result.values["diameter_mm"].possible
-            assert "A-IIIN" in result.values["steel_class"].possible
-    assert held >= 3
-
-
-@pytest.mark.parametrize("bar_type", [(14.0, "A-I"), (12.0, "A-I"), (8.0, "A-IIIN"), (16.0, "A-III")])
-def test_a_bar_of_another_type_never_passes_with_too_little_cover(mfl_analyzer, bar_type):
-    held = []
-    for number, cover_mm in enumerate(range(22, 58, 3)):
-        values = {"cover_mm": float(cover_mm), "diameter_mm": bar_type[0], "steel_class": bar_type[1]}
-        specimen = Specimen(name=f"U{number}", least_cover_mm=cover_mm + 0.5, **values)
-        result = assess(mfl_analyzer, scan_of(specimen), specimen)
-        assert result.verdict.outcome != "pass"
-        if cover(result).value is not None:
-            held.append(cover(result).low <= cover_mm <= cover(result).high)
-        if (size := result.values["diameter_mm"]).value not in (None, bar_type[0]):
-            assert f"{bar_type[0]:g}" in size.note.partition("Look-alikes")[2]
-    assert sum(held) >= 0.75 * len(held)
-
-
-@pytest.mark.parametrize(
-    ("specification", "outcome"),
-    [
-        ({"least_cover_mm": 30}, "pass"),
-        ({"least_cover_mm": 33}, "undecided"),
-        ({"least_cover_mm": 36}, "fail"),
-        ({"specified_diameter_mm": 12}, "undecided"),
-        ({"least_cover_mm": 30, "specified_diameter_mm": 12}, "pass"),
-        ({"least_cover_mm": 30, "specified_diameter_mm": 20}, "fail"),
-        ({"least_cover_mm": 30, "specified_diameter_mm": 10, "specified_class": "a-i"}, "fail"),
-        ({"least_cover_mm": 30, "specified_class": "B500"}, "undecided"),
-        ({}, None),
-    ],
-)
-def test_the_verdict_rests_on_the_whole_interval(mfl_analyzer, specification, outcome):
-    specimen, scans = Specimen(name="S1", **specification), [scan_of()]
-    results = mfl_analyzer.assess_scans(specimen, scans, scans)
-    for result in (*results, mfl_analyzer.assess_subject(specimen, scans, results)):
-        assert (result.verdict and result.verdict.outcome) == outcome
-    if specification:
-        assert assess(mfl_analyzer, dead_layer(), specimen).verdict.outcome == "undecided"
 
 
 def test_once_magnetised_a_specimen_gives_its_cover_alone(mfl_analyzer):
