@@ -124,14 +124,13 @@ class Runner:
         identities = self._identify()
         scan = self.scan = self.scan or self._begin(plan, identities)
         slots = self._instruments.slots
-        if any(
-            scan.setup.instruments.get(role) != identity and not slots[role].is_auxiliary
-            for role, identity in identities.items()
-        ):
-            raise InstrumentError(
-                "an instrument or its settings have changed since this scan began: "
-                "put it back, or stop the job and start it again"
-            )
+        for role, identity in identities.items():
+            if scan.setup.instruments.get(role) != identity and not slots[role].is_auxiliary:
+                with slots[role].use():  # which drops the connection, so that Resume asks who it is afresh
+                    raise InstrumentError(
+                        f"the {role} or its settings have changed since this scan began: "
+                        "put it back, or stop the job and start it again"
+                    )
         self._campaign.set_state(scan, ScanState.RUNNING)
         self._report(message=self._with_faults(plan.label), next_at=None, fault=False)
         self._take_steps(scan, index, first_step)

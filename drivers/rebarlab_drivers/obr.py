@@ -61,6 +61,8 @@ class Obr:
             firmware=self._ask("SYST:VER?"),
             settings={"strain_ue_per_ghz": config.strain_ue_per_ghz},
         )
+        if not re.search("[A-Za-z]", self.identity.model):  # the late answer to an earlier poll
+            raise self._out_of_turn()
         self.ping()
 
     def close(self) -> None:
@@ -103,7 +105,7 @@ class Obr:
         shift_ghz, quality = (self._fetch(graph, gauges) for graph in (SHIFT_GRAPH, QUALITY_GRAPH))
         # Replies do not say what they answer, so one that came twice would pass for the next.
         if self._ask("*OPC?") != "1":
-            raise InstrumentError(f"{self._line.name} answers out of turn: close any other remote program")
+            raise self._out_of_turn()
         return shift_ghz * self._config.strain_ue_per_ghz, np.nan_to_num(quality)
 
     def _fetch(self, graph: int, gauges: Gauges) -> FloatArray:
@@ -137,6 +139,9 @@ class Obr:
             code = later.decode("cp1252", "replace").strip()
         if not re.fullmatch(r"\+?0+", code):
             raise InstrumentError(f"{self._line.name} refused {command} ({self._ask('SYST:ERRD?')}): {mend}")
+
+    def _out_of_turn(self) -> InstrumentError:
+        return InstrumentError(f"{self._line.name} answers out of turn: close any other remote program")
 
     def _send(self, command: str) -> None:
         self._line.send((command + self._config.termination).encode())

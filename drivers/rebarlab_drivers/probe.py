@@ -80,15 +80,20 @@ class Probe(FieldBoard):
                 batch = []
                 for payload in self._link.samples(halt):
                     number = wire.TRACK_SAMPLE.unpack_from(payload)[0]
-                    if number != (expected - 1) % 2**16:  # not a doubled frame
-                        batch.append(self._sample(payload, code, is_after_gap=number != expected))
-                    expected = (number + 1) % 2**16
+                    if number == expected:
+                        batch.append(self._sample(payload, code))
+                        expected = (number + 1) % 2**16
+                    elif number != (expected - 1) % 2**16:  # nor is it a doubled frame
+                        # With it may have gone the press that starts a line, a mark, or the line's end.
+                        raise InstrumentError(
+                            "a message from the probe was lost: check its cable, and take the line again"
+                        )
                 yield batch
         except GeneratorExit:
             with suppress(InstrumentError):
                 self._link.end_stream(wire.Message.IDENTIFY, wire.IDENTITY.size)
 
-    def _sample(self, payload: bytes, code: int, *, is_after_gap: bool) -> ProbeSample:
+    def _sample(self, payload: bytes, code: int) -> ProbeSample:
         _, count, flags = wire.TRACK_SAMPLE.unpack_from(payload)
         layer = np.frombuffer(payload, LAYER_DTYPE, 1, wire.TRACK_SAMPLE.size)
         count = -count if self._wheel.is_reversed else count
@@ -99,5 +104,5 @@ class Probe(FieldBoard):
             by_wheel=bool(flags & wire.TrackFlag.BY_WHEEL),
             is_backward=bool(flags & wire.TrackFlag.BACKWARD) != self._wheel.is_reversed,
             button=bool(flags & wire.TrackFlag.BUTTON),
-            missed=is_after_gap or bool(flags & wire.TrackFlag.MISSED),
+            missed=bool(flags & wire.TrackFlag.MISSED),
         )

@@ -25,7 +25,7 @@ from rebarlab_sim.instruments import obr
 from rebarlab_sim.instruments.im3536 import LcrMeter
 from rebarlab_sim.instruments.ports import Fault, Port
 from rebarlab_sim.mfl.bench import ORIGIN_MM, HeadOverSpecimen
-from tests.benches import PATIENCE_S, LocalBench, finish, protocol, short_scan
+from tests.benches import PATIENCE_S, LocalBench, finish, job_when, protocol, short_scan
 
 FAULTS = "silence", "garbage", "split", "doubled", "reset", "unplugged"
 ON_A_NETWORK = "analyser", "obr", "odisi"
@@ -248,3 +248,30 @@ def test_an_odisi_reading_that_comes_twice_is_stored_once(bench):
     bench.sim.ports["odisi"].fault = Fault.DOUBLED
     finish(bench.client, bench.client.submit(JOBS["stream"][0](), paper_beam()))
     check_stream(bench.client.scan(bench.client.scans()[0]))
+
+
+def test_a_line_whose_starting_press_is_lost_is_taken_again(tmp_path):
+    assert trial(tmp_path / "silent", "line", "probe", "silence", at=4)
+
+
+@pytest.mark.parametrize(("false_name", "complaint"), [("Another OBR", "have changed"), ("1", "out of turn")])
+def test_an_instrument_that_gave_a_false_name_is_asked_again(bench, monkeypatch, false_name, complaint):
+    client, obey, replies = bench.client, obr.ObrProgram._obey, {"SYST:ERR?": "200"}
+    monkeypatch.setattr(obr.ObrProgram, "_obey", lambda *call: replies.get(call[1]) or obey(*call))
+    job = client.submit(protocol("fibre-load", read_at="load steps", loads_kn=[20]), paper_beam())
+
+    def when_it_stops():
+        states = JobState.ASKING, JobState.PAUSED, JobState.DONE
+        while (now := job_when(client, job, *states)).state is JobState.ASKING:
+            with suppress(RefusedError):  # it may have gone on since
+                client.answer(job.id)
+        return now
+
+    assert "refused" in when_it_stops().message
+    replies = {"*IDN?": false_name}
+    client.resume(job.id)
+    assert complaint in when_it_stops().message
+    replies = {}
+    client.resume(job.id)
+    assert when_it_stops().state is JobState.DONE
+    assert [info.state for info in client.scans()] == [ScanState.COMPLETE] * 2
