@@ -22,6 +22,8 @@ from rebarlab_workflows.display import (
 if TYPE_CHECKING:
     from rebarlab.transfer import OnProgress
 
+MAX_PRINTED_FINDINGS = 50  # a long radar line has hundreds of bars
+
 
 def print_json(content: object) -> None:
     """NaN is printed as null."""
@@ -61,7 +63,9 @@ class ResultPrinter:
         repeated = "".join(f" [{flag.code}]" for flag in result.flags if flag in self._given)
         print(f"{title}: {result_text(result)}{repeated}")
         if isinstance(result, Result) and result.findings:
-            print_table(findings_table(result.findings))
+            print_table(findings_table(result.findings[:MAX_PRINTED_FINDINGS]))
+            if (more := len(result.findings) - MAX_PRINTED_FINDINGS) > 0:
+                print(f"    and {more:,} more, which --json lists")
         if result.verdict is not None:
             print(f"    {result.verdict.outcome}: {result.verdict.reason}")
         if known:
