@@ -88,6 +88,35 @@ class ScanInfo(Struct, frozen=True, kw_only=True):
     ended: Moment | None = None
     trail: tuple[Remark, ...] = ()
 
+    @classmethod
+    def complete(
+        cls,
+        id: str,
+        subject: str,
+        method: str,
+        origin: Origin,
+        points: int,
+        *,
+        label: str = "",
+        source: str = "",
+        started: datetime | None = None,
+        ended: datetime | None = None,
+    ) -> "ScanInfo":
+        """Of a scan that no job took: one that was read from a file, or simulated, whole."""
+        return cls(
+            id=id,
+            subject=subject,
+            method=method,
+            origin=origin,
+            state=ScanState.COMPLETE,
+            points=points,
+            planned_points=points,
+            label=label,
+            source=source,
+            started=started,
+            ended=ended,
+        )
+
     @property
     def review(self) -> str:
         """`accepted` or `rejected`, whichever was said last, or nothing."""

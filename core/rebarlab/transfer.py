@@ -36,9 +36,7 @@ def export_scans(
     with write_scan_set(path) as writer:
         for done, info in enumerate(scans, start=1):
             subject, results = None, store.results(info.subject, info.id)
-            results = [
-                structs.replace(result, subject=info.subject) for result in results
-            ]  # it may have moved
+            results = [structs.replace(one, subject=info.subject) for one in results]  # it may have moved
             if info.subject not in described:
                 described.add(info.subject)
                 subject = store.subject(info.subject)

@@ -16,7 +16,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from rebarlab_gui.widgets import button
+from rebarlab_gui.widgets import button, ignore_wheel
 
 
 class EditorRows(QWidget):
@@ -51,9 +51,8 @@ class EditorRows(QWidget):
         remove_button.clicked.connect(lambda: self.remove(editors))
         self._table.insertRow(len(self.rows))
         for column, editor in enumerate((*editors, remove_button)):
-            # Scrolling the table must not change a number on the way.
             editor.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-            editor.wheelEvent = lambda event: event.ignore()  # type: ignore[method-assign]
+            ignore_wheel(editor)
             self._table.setCellWidget(len(self.rows), column, editor)
         self.rows.append(editors)
         self._table.scrollToBottom()

@@ -1,5 +1,6 @@
 """Plots in the app's style: metric data under axes in the units in use, and cursors with readouts."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -119,6 +120,18 @@ def add_plot(
         plot.getAxis(side).enableAutoSIPrefix(False)  # the label states the unit, and must stay true
         plot.getAxis(side).setStyle(maxTickLevel=1)
     return plot
+
+
+def stack_plots(
+    canvas: pyqtgraph.GraphicsLayoutWidget, plots: Sequence[pyqtgraph.PlotItem], height_shares: Sequence[int]
+) -> None:
+    """The canvas's rows share the lowest one's axis."""
+    for row, share in enumerate(height_shares):
+        canvas.ci.layout.setRowPreferredHeight(row, 0)
+        canvas.ci.layout.setRowStretchFactor(row, share)
+    for upper, lower in itertools.pairwise(plots):
+        lower.setXLink(upper)
+        upper.getAxis("bottom").setStyle(showValues=False)
 
 
 def with_gaps(values: Sequence[float | None]) -> FloatArray:

@@ -16,6 +16,7 @@ from rebarlab_analysis.deck.label_matching import points_from_labels
 from rebarlab_analysis.deck.radargram import positions_mm
 
 WORST_RESIDUAL_MM = 150.0
+LEAST_ALONG_COSINE = 0.75  # of its heading, for a line to run along the deck and not across it
 EQUATOR_MM, ECCENTRICITY_SQUARED = 6_378_137_000.0, 0.00669438  # WGS 84
 
 
@@ -93,13 +94,15 @@ def _numbers(deck: Deck, lines: Sequence[Scan]) -> dict[str, int]:
 
     A file's channels may lie side by side or on one another, so the spacing places no two of them.
     """
-    files: dict[str, list[Scan]] = {}
+    unplaced_of_file: dict[str, list[Scan]] = {}
     for scan in lines:
         line = _stated_place(deck, scan)
-        if line is None or abs(np.cos(np.radians(line.heading_deg or 0))) > 0.75:
+        if line is None or abs(np.cos(np.radians(line.heading_deg or 0))) > LEAST_ALONG_COSINE:
             file, is_channel, _ = scan.info.label.partition(" channel ")
-            files.setdefault(file if is_channel else scan.info.id, []).extend([scan] * (line is None))
-    return {own[0].info.id: number for number, own in enumerate(files.values()) if len(own) == 1}
+            unplaced = unplaced_of_file.setdefault(file if is_channel else scan.info.id, [])
+            if line is None:
+                unplaced.append(scan)
+    return {own[0].info.id: number for number, own in enumerate(unplaced_of_file.values()) if len(own) == 1}
 
 
 def place(deck: Deck, scans: Sequence[Scan]) -> Placed:

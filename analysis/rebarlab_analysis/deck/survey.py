@@ -22,8 +22,6 @@ SOUND_SHARE = 0.9
 LEAST_BARS_FOR_SLOPE = 50
 USUAL_SLOPE_DB_NS = -5.0
 
-OnProgress = Callable[[int, int], None]
-
 
 class Survey(NamedTuple):
     """`contrast` has `PIXELS_PER_CELL` pixels along each side of a cell. The other arrays are maps."""

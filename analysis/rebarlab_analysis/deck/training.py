@@ -14,13 +14,14 @@ from rebarlab.methods.deck import METHOD
 from rebarlab.result import ModelCard, Table
 from rebarlab.scan import Origin
 from rebarlab.subject.deck import Deck
+from rebarlab.transfer import OnProgress
 from rebarlab_analysis.deck import compact, evaluation
 from rebarlab_analysis.deck.cells import Cells, make_cells
 from rebarlab_analysis.deck.evaluation import FUSED, Fit, labelled, leave_each_out
 from rebarlab_analysis.deck.fusion import ABLATIONS, FULL, Sizes
 from rebarlab_analysis.deck.model import Fitted, Settings
 from rebarlab_analysis.deck.placing import place
-from rebarlab_analysis.deck.survey import OnProgress, bars_on, make_survey
+from rebarlab_analysis.deck.survey import bars_on, make_survey
 from rebarlab_analysis.model_file import ModelFile
 
 

@@ -24,7 +24,6 @@ class Tally(NamedTuple):
     breaks: int
     found: int
     false: int
-    most_false: int
     roc: Roc | None
 
 
@@ -58,7 +57,7 @@ def tallies(lines: Sequence[Labelled], readings: Sequence[Reading]) -> list[Tall
         found, false = zip(*counts, strict=True)
         curve = roc_of([lines[index] for index in group], [readings[index].scores for index in group])
         breaks = sum(len(lines[index].breaks_mm) for index in group)
-        rows.append(Tally(cover_mm, len(surveys), breaks, sum(found), sum(false), max(false), curve))
+        rows.append(Tally(cover_mm, len(surveys), breaks, sum(found), sum(false), curve))
     return rows
 
 

@@ -10,7 +10,7 @@ from rebarlab.methods import fibre
 from rebarlab.scan import Scan
 
 _SAMPLED_GAUGES = 4000
-_LARGEST_COUNTED_UE = 10_000
+LARGEST_COUNTED_UE = 10_000
 
 
 def judged_readings(scan: Scan) -> list[int]:
@@ -23,7 +23,7 @@ def judged_readings(scan: Scan) -> list[int]:
     totals, rows = np.zeros(len(sampled)), np.arange(len(sampled), dtype=np.int32)[:, None]
     for gauges in np.array_split(sampled, min(8, sampled.shape[1]), axis=1):
         latest = np.maximum.accumulate(np.isfinite(gauges) * rows)
-        held_ue = np.minimum(np.abs(np.take_along_axis(gauges, latest, 0)), _LARGEST_COUNTED_UE)
+        held_ue = np.minimum(np.abs(np.take_along_axis(gauges, latest, 0)), LARGEST_COUNTED_UE)
         totals += np.nansum(held_ue, axis=1, dtype=float)
     loads_kn = np.nan_to_num(np.abs(scan.points["load"]), nan=-np.inf)
     last = len(totals) - 1

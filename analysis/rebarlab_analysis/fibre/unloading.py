@@ -9,14 +9,13 @@ from rebarlab.arrays import FloatArray
 from rebarlab.methods import fibre
 from rebarlab.scan import Scan
 from rebarlab.subject.beam import Beam, Place
-from rebarlab_analysis.fibre.condensing import judged_readings
+from rebarlab_analysis.fibre.condensing import LARGEST_COUNTED_UE, judged_readings
 from rebarlab_analysis.fibre.profile import BONDED_UE_PER_K, LOOSE_UE_PER_K
 
 FALLEN_TO = 0.9
 LEAST_CRACKED_UE = 50.0
 """Below this mean strain a beam is elastic, and comes back the way it went."""
 _SAMPLES = 1000
-_LARGEST_COUNTED_UE = 10_000
 
 
 class _State(NamedTuple):
@@ -76,7 +75,7 @@ def _states(beam: Beam, scan: Scan) -> list[_State]:
     states = []
     for index in judged_readings(scan):
         point = scan.points[index]
-        raw_ue = point["strain"].clip(-_LARGEST_COUNTED_UE, _LARGEST_COUNTED_UE)
+        raw_ue = point["strain"].clip(-LARGEST_COUNTED_UE, LARGEST_COUNTED_UE)
         if scan.has(fibre.QUALITY.name):
             raw_ue[point[fibre.QUALITY.name] <= fibre.LEAST_QUALITY] = np.nan
         bonded_ue, loose_ue = (

@@ -17,8 +17,8 @@ from rebarlab.archive import Archive
 from rebarlab.digest import digest
 from rebarlab.errors import InputError
 from rebarlab.layout import Axis, Column, Layout
-from rebarlab.scan import Instrument, Origin, Scan, ScanInfo, ScanState, Setting, Setup
-from rebarlab.subject import MAX_NAME_LENGTH
+from rebarlab.scan import Instrument, Origin, Scan, ScanInfo, Setting, Setup
+from rebarlab.subject.base import usable_name
 from rebarlab.subject.deck import Deck
 
 METHOD = "deck"
@@ -99,7 +99,7 @@ def thermal_scan(
 
 
 def deck_name(text: str) -> str:
-    return "".join(filter(str.isprintable, text))[:MAX_NAME_LENGTH].strip() or "Deck"
+    return usable_name(text, "Deck")
 
 
 def filed_under(deck: Deck, scans: list[Scan], origin: Origin | None = None) -> Archive:
@@ -125,14 +125,12 @@ def _scan(label: str, setup: Setup, columns: Mapping[str, Array]) -> Scan:
     points = np.empty(count, setup.layout.dtype)
     for name, values in columns.items():
         points[name] = values
-    info = ScanInfo(
-        id=digest(points.view(np.uint8).data, setup),
-        subject="",
-        method=METHOD,
-        origin=Origin.IMPORTED,
-        state=ScanState.COMPLETE,
-        points=count,
-        planned_points=count,
+    info = ScanInfo.complete(
+        digest(points.view(np.uint8).data, setup),
+        "",
+        METHOD,
+        Origin.IMPORTED,
+        count,
         label=label,
         source=label,
     )

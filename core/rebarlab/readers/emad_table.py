@@ -14,7 +14,7 @@ from rebarlab.layout import Quality
 from rebarlab.methods import emad
 from rebarlab.readers.mfl_table import MM_PER_UNIT, UT_PER_UNIT, quantity
 from rebarlab.readers.table import MISSING, Table, read_table
-from rebarlab.scan import Origin, Scan, ScanInfo, ScanState, Setup
+from rebarlab.scan import Origin, Scan, ScanInfo, Setup
 from rebarlab.subject import MAX_NAME_LENGTH, Specimen, Subject
 from rebarlab.subject.mesh import MAX_LENGTH_MM, LineCover, Mesh
 from rebarlab.toml_file import checked
@@ -112,14 +112,12 @@ def _read_line(path: Path, subject: str, place: emad.LinePlace) -> Scan:
     points["quality"] = np.where(np.isnan(points["field"]), Quality.MISSING, Quality.GOOD)
     if np.isfinite(covers_mm).any():
         points["cover"] = covers_mm
-    info = ScanInfo(
-        id=digest(subject, points.tobytes(), place),
-        subject=subject,
-        method=emad.METHOD,
-        origin=Origin.IMPORTED,
-        state=ScanState.COMPLETE,
-        points=len(points),
-        planned_points=len(points),
+    info = ScanInfo.complete(
+        digest(subject, points.tobytes(), place),
+        subject,
+        emad.METHOD,
+        Origin.IMPORTED,
+        len(points),
         label=path.name,
         source=path.name,
     )

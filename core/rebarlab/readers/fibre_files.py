@@ -13,8 +13,9 @@ from rebarlab.digest import digest
 from rebarlab.errors import InputError
 from rebarlab.layout import Layout
 from rebarlab.methods import fibre
-from rebarlab.scan import Instrument, Origin, Scan, ScanInfo, ScanState, Setting, Setup
-from rebarlab.subject import MAX_NAME_LENGTH, Beam
+from rebarlab.scan import Instrument, Origin, Scan, ScanInfo, Setting, Setup
+from rebarlab.subject import Beam
+from rebarlab.subject.base import usable_name
 from rebarlab.toml_file import checked, read_toml
 
 RECORD_FILE = "beam.toml"
@@ -38,7 +39,7 @@ def load_in_name(path: Path) -> tuple[str, float]:
 
 def beam_of(path: Path, name: str) -> Beam:
     """With the record in a `beam.toml` beside the file, if there is one."""
-    name = "".join(filter(str.isprintable, name))[:MAX_NAME_LENGTH].strip() or "beam"
+    name = usable_name(name, "beam")
     record = path.with_name(RECORD_FILE)
     beam: Beam = checked({"name": name} | (read_toml(record, 1) if record.is_file() else {}), Beam, record)
     return beam
@@ -64,14 +65,12 @@ def imported(
 ) -> Archive:
     first_s, last_s = points["time"][[0, -1]]
     started, ended = (datetime.fromtimestamp(s, UTC) if np.isfinite(s) else None for s in (first_s, last_s))
-    info = ScanInfo(
-        id=digest(beam.name, layout, points.view(np.uint8).data),
-        subject=beam.name,
-        method=fibre.METHOD,
-        origin=Origin.IMPORTED,
-        state=ScanState.COMPLETE,
-        points=len(points),
-        planned_points=len(points),
+    info = ScanInfo.complete(
+        digest(beam.name, layout, points.view(np.uint8).data),
+        beam.name,
+        fibre.METHOD,
+        Origin.IMPORTED,
+        len(points),
         label=label or path.name,
         source=path.name,
         started=started,

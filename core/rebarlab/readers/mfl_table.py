@@ -14,7 +14,7 @@ from rebarlab.errors import InputError
 from rebarlab.layout import Quality
 from rebarlab.methods import mfl
 from rebarlab.readers.table import Table, read_columns, read_table
-from rebarlab.scan import Instrument, Origin, Scan, ScanInfo, ScanState, Setting, Setup
+from rebarlab.scan import Instrument, Origin, Scan, ScanInfo, Setting, Setup
 from rebarlab.subject import MAX_NAME_LENGTH, Specimen, Subject
 
 UT_PER_UNIT = {"ut": 1.0, "nt": 1e-3, "mt": 1e3, "t": 1e6, "mg": 0.1, "g": 100.0, "gauss": 100.0}
@@ -94,14 +94,12 @@ def _read_scan(path: Path, subject: str) -> Scan:
     if len(serials) > 1:
         raise InputError(f"{path}: the serial number must be one for the whole scan")
     instruments = {"magnetometer": Instrument("imported", serials.pop())} if serials else {}
-    info = ScanInfo(
-        id=digest(subject, points.tobytes(), conditions, layout, instruments),
-        subject=subject,
-        method=mfl.METHOD,
-        origin=Origin.IMPORTED,
-        state=ScanState.COMPLETE,
-        points=len(points),
-        planned_points=len(points),
+    info = ScanInfo.complete(
+        digest(subject, points.tobytes(), conditions, layout, instruments),
+        subject,
+        mfl.METHOD,
+        Origin.IMPORTED,
+        len(points),
         label=path.name,
         source=path.name,
     )

@@ -16,7 +16,7 @@ from rebarlab.layout import Quality
 from rebarlab.methods import emi
 from rebarlab.readers.hdf5 import open_hdf5, read_dataset
 from rebarlab.readers.table import read_columns
-from rebarlab.scan import Origin, Scan, ScanInfo, ScanState, Setup
+from rebarlab.scan import Origin, Scan, ScanInfo, Setup
 from rebarlab.subject import CrushTest, Location, Pour, Sensor, Subject
 
 FREQUENCIES_HZ = tuple(float(hz) for hz in range(10_000, 500_001, 5_000))
@@ -43,14 +43,12 @@ def read_purdue(path: Path) -> Archive:
     scans = []
     for row in range(len(points)):
         sweep = points[row : row + 1]
-        info = ScanInfo(
-            id=digest(pour_of_row[row], row, sweep.tobytes()),
-            subject=pour_of_row[row],
-            method=emi.METHOD,
-            origin=Origin.IMPORTED,
-            state=ScanState.COMPLETE,
-            points=1,
-            planned_points=1,
+        info = ScanInfo.complete(
+            digest(pour_of_row[row], row, sweep.tobytes()),
+            pour_of_row[row],
+            emi.METHOD,
+            Origin.IMPORTED,
+            1,
             label=f"row {row}: sensor {sweep['channel'][0]} at {sweep['age'][0]:g} h",
             source=path.name,
         )

@@ -16,8 +16,9 @@ from rebarlab.errors import InputError
 from rebarlab.layout import Quality
 from rebarlab.methods import emi
 from rebarlab.readers.table import MAX_BYTES, Table, column_key, read_table
-from rebarlab.scan import Instrument, Origin, Scan, ScanInfo, ScanState, Setting, Setup
-from rebarlab.subject import MAX_NAME_LENGTH, Pour
+from rebarlab.scan import Instrument, Origin, Scan, ScanInfo, Setting, Setup
+from rebarlab.subject import Pour
+from rebarlab.subject.base import usable_name
 from rebarlab.text_file import read_text
 
 HEADER = "the columns of an AIM, E4990A or AD5933 export"
@@ -63,14 +64,12 @@ def read_sweep_table(path: Path) -> Archive:
     conditions: dict[str, Setting] = {emi.BASELINE: is_baseline}
     if instrument == AD5933 and np.median(np.abs(impedance_ohm)) < AD5933_LEAST_OHM:
         conditions[emi.NOT_IN_OHMS] = True
-    info = ScanInfo(
-        id=digest(name, layout, point.tobytes()),
-        subject=name,
-        method=emi.METHOD,
-        origin=Origin.IMPORTED,
-        state=ScanState.COMPLETE,
-        points=1,
-        planned_points=1,
+    info = ScanInfo.complete(
+        digest(name, layout, point.tobytes()),
+        name,
+        emi.METHOD,
+        Origin.IMPORTED,
+        1,
         label=path.name,
         source=path.name,
     )
@@ -142,5 +141,5 @@ def _from_name(path: Path) -> tuple[str, int, float, float]:
         # A number such as `01-` counts the files of a series, which its folder may name.
         name = " ".join(re.sub(r"^0\d{1,2}(?=[-_ ])|^\d{1,3}-$", "", name).strip(" _-.").split())
         name = name or path.resolve().parent.name
-    name = "".join(filter(str.isprintable, name))[:MAX_NAME_LENGTH].strip() or "pour"
+    name = usable_name(name, "pour")
     return name, channel, age_h, float(temperatures[0].replace(",", ".")) if temperatures else np.nan

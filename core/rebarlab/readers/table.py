@@ -121,14 +121,11 @@ class Table:
     @cached_property
     def _proven_marks(self) -> list[set[str]]:
         """For each column, the decimal marks that its cells prove."""
-        return [
-            {
-                mark
-                for mark, proof in _PROVES_MARK.items()
-                if any(proof.fullmatch(_without_unit(cell.lower(), column)) for cell in cells)
-            }
-            for column, cells in zip(self.columns, zip(*self._rows, strict=False), strict=False)
-        ]
+        proven = []
+        for column, cells in zip(self.columns, zip(*self._rows, strict=False), strict=False):
+            texts = [_without_unit(cell.lower(), column) for cell in cells]
+            proven.append({mark for mark, proof in _PROVES_MARK.items() if any(map(proof.fullmatch, texts))})
+        return proven
 
     def _decimal_mark(self, column: str, text: str) -> str | None:
         """The column's own. Others lend theirs only if they agree, since a name or a batch may be 1.2."""

@@ -10,6 +10,11 @@ MAX_NAME_LENGTH = 100
 _JOINERS = {0x200C: None, 0x200D: None}  # invisible, but Persian words and some emoji need them
 
 
+def usable_name(text: str, otherwise: str) -> str:
+    """A subject's name, from that of a file or a folder."""
+    return "".join(filter(str.isprintable, text))[:MAX_NAME_LENGTH].strip() or otherwise
+
+
 class Record(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     pass
 

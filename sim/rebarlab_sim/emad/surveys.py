@@ -5,7 +5,7 @@ import numpy as np
 from rebarlab.archive import Archive
 from rebarlab.digest import digest
 from rebarlab.methods import emad
-from rebarlab.scan import Origin, Scan, ScanInfo, ScanState, Setup
+from rebarlab.scan import Origin, Scan, ScanInfo, Setup
 from rebarlab.subject import Specimen
 from rebarlab.subject.mesh import Mesh, Place
 from rebarlab_sim.emad.mesh import MagnetisedMesh
@@ -30,14 +30,12 @@ def survey(
         points["field"] = probe.read_ut(mesh, offset_mm, cover_mm, positions_mm, rng, is_reversed=is_reversed)
         points["cover"] = rng.normal(cover_mm, COVERMETER_NOISE_MM, len(points))
         place = emad.LinePlace(bar + 1, offset_mm, mesh.spacing_mm, mesh.length_mm, is_reversed)
-        info = ScanInfo(
-            id=digest(name, points.tobytes()),
-            subject=name,
-            method=emad.METHOD,
-            origin=Origin.SIMULATED,
-            state=ScanState.COMPLETE,
-            points=len(points),
-            planned_points=len(points),
+        info = ScanInfo.complete(
+            digest(name, points.tobytes()),
+            name,
+            emad.METHOD,
+            Origin.SIMULATED,
+            len(points),
             label=f"line {bar + 1} of {mesh.bars}",
         )
         scans.append(Scan(info, Setup(layout, place.conditions), points))

@@ -8,7 +8,7 @@ from rebarlab.arrays import FloatArray
 from rebarlab.digest import digest
 from rebarlab.layout import Quality
 from rebarlab.methods import mfl
-from rebarlab.scan import Instrument, Origin, Scan, ScanInfo, ScanState, Setup
+from rebarlab.scan import Instrument, Origin, Scan, ScanInfo, Setup
 from rebarlab.subject import Specimen
 from rebarlab_sim.mfl.head import SensorHead, counts_per_ut
 from rebarlab_sim.mfl.mounting import Mounted, mount
@@ -53,14 +53,12 @@ def simulate_scan(
         conditions={mfl.STANDOFF: float(standoff_mm)},
         instruments={"magnetometer": Instrument(model="rebarlab magnetometer", serial=head.serial)},
     )
-    info = ScanInfo(
-        id=digest(specimen.name, points.tobytes(), setup),
-        subject=specimen.name,
-        method=mfl.METHOD,
-        origin=Origin.SIMULATED,
-        state=ScanState.COMPLETE,
-        points=len(points),
-        planned_points=len(points),
+    info = ScanInfo.complete(
+        digest(specimen.name, points.tobytes(), setup),
+        specimen.name,
+        mfl.METHOD,
+        Origin.SIMULATED,
+        len(points),
     )
     return Scan(info, setup, points)
 

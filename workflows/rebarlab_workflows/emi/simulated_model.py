@@ -6,7 +6,7 @@ from rebarlab.archive import Archive
 from rebarlab.methods import emi
 from rebarlab.protocols import load_protocol
 from rebarlab.protocols.emi_curing import EmiCuring
-from rebarlab.scan import Origin, Scan, ScanInfo, ScanState, Setup
+from rebarlab.scan import Origin, Scan, ScanInfo, Setup
 from rebarlab.subject import CrushTest, Location, Pour, Subject
 from rebarlab_analysis.emi.training import train
 from rebarlab_analysis.model_file import ModelFile
@@ -51,13 +51,7 @@ def _round(protocol: EmiCuring, concrete: ModelledConcrete, pour: Pour, age_h: f
     points["channel"], points["age"] = [sensor.channel for sensor in pour.sensors], age_h
     points["resistance"], points["reactance"] = impedance_ohm.real, impedance_ohm.imag
     points["temperature"] = [concrete.temperature_c(sensor, age_h) for sensor in pour.sensors]
-    info = ScanInfo(
-        id=f"{pour.name} at {age_h:g} h",
-        subject=pour.name,
-        method=emi.METHOD,
-        origin=Origin.SIMULATED,
-        state=ScanState.COMPLETE,
-        points=len(points),
-        planned_points=len(points),
+    info = ScanInfo.complete(
+        f"{pour.name} at {age_h:g} h", pour.name, emi.METHOD, Origin.SIMULATED, len(points)
     )
     return Scan(info, setup, points)

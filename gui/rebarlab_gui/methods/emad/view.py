@@ -15,6 +15,7 @@ from rebarlab_gui import theme
 from rebarlab_gui.methods.base import ScanView, add_plot
 from rebarlab_gui.methods.emad.break_map import BreakMap
 from rebarlab_gui.methods.emad.record import mesh_of
+from rebarlab_gui.plots import stack_plots
 from rebarlab_gui.widgets import label, show_text
 
 RECENT_SAMPLES = 40
@@ -58,12 +59,7 @@ class SurveyView(ScanView):
             for plot, colour, name in zip(self._plots, theme.SERIES, emad.COMPONENTS, strict=False)
         ]
         self._presses = self._plots[-1].plot(pen=None, symbol="t", symbolSize=9, symbolBrush=theme.INK)
-        for row, share in enumerate(HEIGHT_SHARES):
-            canvas.ci.layout.setRowPreferredHeight(row, 0)
-            canvas.ci.layout.setRowStretchFactor(row, share)
-        for upper, lower in itertools.pairwise(self._plots):
-            lower.setXLink(upper)
-            upper.getAxis("bottom").setStyle(showValues=False)
+        stack_plots(canvas, self._plots, HEIGHT_SHARES)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.addWidget(self.map, 1)

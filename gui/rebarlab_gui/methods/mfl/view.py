@@ -1,6 +1,5 @@
 """The plots of a scan."""
 
-import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,6 +15,7 @@ from rebarlab.subject import Subject
 from rebarlab_gui import theme
 from rebarlab_gui.methods.base import ScanView, add_plot, with_gaps
 from rebarlab_gui.methods.mfl.area_map import AreaMap
+from rebarlab_gui.plots import stack_plots
 from rebarlab_gui.widgets import label, show_text
 
 CURVE_GROUPS = {"GA curves": "ga", "Physical fit": "fit", "No curves": ""}
@@ -47,12 +47,7 @@ class WaveformView(ScanView):
             for row, name in enumerate(mfl.COMPONENTS)
         ]
         canvas.ci.setContentsMargins(0, 2, 4, 0)
-        for row, share in enumerate(HEIGHT_SHARES):
-            canvas.ci.layout.setRowPreferredHeight(row, 0)
-            canvas.ci.layout.setRowStretchFactor(row, share)
-        for upper, lower in itertools.pairwise(self._plots):
-            lower.setXLink(upper)
-            upper.getAxis("bottom").setStyle(showValues=False)
+        stack_plots(canvas, self._plots, HEIGHT_SHARES)
         header = QHBoxLayout()
         header.addWidget(self._key, 1)
         header.addWidget(self._overflow)
